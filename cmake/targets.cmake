@@ -1,0 +1,41 @@
+function(lurcher_warnings target)
+  # Designated initialisers leave fields at their defaults on purpose.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow
+    -Wno-missing-field-initializers $<$<BOOL:${LURCHER_WERROR}>:-Werror>)
+endfunction()
+
+# lurcher_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes lurcher_NAME.
+function(lurcher_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  add_library(lurcher_${name} STATIC ${arg_SOURCES})
+  target_include_directories(lurcher_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(lurcher_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  lurcher_warnings(lurcher_${name})
+endfunction()
+
+# lurcher_embed(TARGET FUNCTION FILES ...) compiles text files into TARGET. Declare
+# `std::span<const EmbeddedFile> FUNCTION();` in namespace lurcher to read them.
+function(lurcher_embed target function)
+  cmake_parse_arguments(arg "" "" "FILES" ${ARGN})
+  set(rows "")
+  foreach(name IN LISTS arg_FILES)
+    file(READ ${CMAKE_CURRENT_SOURCE_DIR}/${name} text)
+    string(APPEND rows "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
+  endforeach()
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${function}.cpp @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+endfunction()
+
+# lurcher_test(NAME SOURCES ... LINK ... [LABELS ...]) makes NAME_test, one CTest test a case.
+function(lurcher_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK;LABELS" ${ARGN})
+  add_executable(${name}_test ${arg_SOURCES})
+  target_link_libraries(${name}_test PRIVATE ${arg_LINK} GTest::gmock_main)
+  target_compile_definitions(${name}_test PRIVATE LURCHER_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+    LURCHER_BINARY_DIR="${PROJECT_BINARY_DIR}")
+  # Tests spend their time in the libraries; optimising them too would double the build.
+  target_compile_options(${name}_test PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST
+    PROPERTIES LABELS "${name};${arg_LABELS}" TIMEOUT 300)
+endfunction()

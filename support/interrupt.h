@@ -1,0 +1,12 @@
+#pragma once
+
+namespace lurcher {
+
+// From here on SIGINT, SIGTERM and SIGHUP ask for an orderly stop, and a second one ends the
+// process at once. SIGPIPE is ignored, so that a dead peer shows as a failed write.
+void catch_interrupts();
+
+// Throws Interrupted once such a signal has come. Every long wait calls it.
+void throw_if_interrupted();
+
+}  // namespace lurcher

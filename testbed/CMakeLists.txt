@@ -1,0 +1,3 @@
+lurcher_library(testbed
+  SOURCES capabilities.cpp fit.cpp measurement.cpp
+  PUBLIC lurcher_workload lurcher_monitor_values)

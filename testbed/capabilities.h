@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/json.h"
+#include "workload/workload.h"
+
+namespace lurcher {
+
+// How far a testbed's figures can be taken for those of hardware. Every output says which.
+enum class Fidelity { hardware, soft_roce, synthetic };
+Names names_of(Fidelity);
+
+enum class LinkLayer { ethernet, infiniband };
+Names names_of(LinkLayer);
+
+// One NIC port, with what its host lets it use. The initialisers are what an external testbed
+// gets for a limit that it leaves out.
+struct Endpoint {
+  std::string name;
+  std::string host;  // endpoints with the same one share its CPUs and memory; empty if unknown
+
+  // The nominal rates. The link's is the declared one, else the port's; a software device's
+  // port has none.
+  std::optional<BitRate> link;
+  std::optional<BitRate> pcie;
+  LinkLayer link_layer = LinkLayer::ethernet;
+
+  std::uint32_t gpus = 0;
+  std::uint32_t cpus = 1;
+  std::uint32_t numa_nodes = 1;
+  std::uint32_t nic_numa = 0;
+
+  std::uint64_t max_qps = 20'000;
+  std::uint64_t max_mrs = 200'000;
+  std::uint64_t max_sges = 30;
+  std::uint64_t max_depth = 8192;
+  Bytes max_mtu = 4096;
+  Bytes max_message = kGiB;
+  Bytes max_pinned_bytes = 16 * kGiB;  // for the whole host
+
+  std::optional<std::uint64_t> max_read_sges;  // where they differ from max_sges
+  std::optional<std::uint64_t> max_recv_sges;
+  std::optional<Bytes> max_send_queue_bytes;  // bounds send_depth times send_slot_bytes()
+  Bytes max_inline = 0;
+  std::uint64_t max_outstanding_reads = 16;
+  std::map<MemoryKind, Bytes> max_bytes_of_kind;  // for the kinds that come from a smaller pool
+
+  // For the report: device, driver, firmware, kernel, the GID in use and the like.
+  std::map<std::string, std::string> environment;
+};
+
+// What a testbed can do: the `describe` reply of the external-testbed protocol.
+struct Capabilities {
+  Fidelity fidelity = Fidelity::hardware;
+  std::vector<Transport> transports;
+  std::vector<Op> ops;
+  std::vector<MemoryKind> memory_kinds;
+  std::vector<GidKind> gids;
+  std::vector<Connection> connections;
+
+  // The parameters beyond the core that it honours, by their names in the table: "srq",
+  // "remote.offset", "host_load.write_share"; also "receives" and "host_load".
+  std::vector<std::string> extras;
+  std::vector<Endpoint> endpoints;
+
+  // Why a transport, op, memory kind or extra is missing, by its name.
+  std::map<std::string, std::string> missing;
+
+  // What a reader of the report should know, such as a monitor that could not start.
+  std::vector<std::string> notes;
+
+  const Endpoint* find_endpoint(std::string_view name) const;
+  bool honours(std::string_view extra) const;
+};
+
+// Every name that `extras` can hold.
+std::vector<std::string> all_extras();
+
+Json capabilities_json(const Capabilities& capabilities);
+
+// Ignores the keys and names that it does not know. Throws EnvironmentError for the rest.
+Capabilities capabilities_from_json(const Json& json);
+
+}  // namespace lurcher

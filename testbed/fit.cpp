@@ -1,0 +1,171 @@
+#include "testbed/fit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "support/text.h"
+#include "workload/footprint.h"
+#include "workload/parameters.h"
+
+namespace lurcher {
+namespace {
+
+// Collects the first reason why a workload does not fit.
+class FitCheck {
+ public:
+  explicit FitCheck(const Capabilities& capabilities) : capabilities_(capabilities) {}
+
+  std::optional<Problem> check(const Workload& workload) {
+    for (const std::string& name : endpoints_of(workload)) {
+      if (capabilities_.find_endpoint(name) != nullptr) continue;
+      std::vector<std::string_view> names;
+      for (const Endpoint& endpoint : capabilities_.endpoints) names.push_back(endpoint.name);
+      return Problem{"direction", unknown_name("endpoint", name, names)};
+    }
+    for (const Flow& flow : workload.flows) {
+      check_features(flow);
+      for (const Side side : kSides) check_side(flow, side);
+    }
+    for (const HostLoad& load : workload.host_load) check_load(load);
+    check_totals(workload);
+    return problem_;
+  }
+
+ private:
+  void refuse(std::string_view field, std::string message) {
+    if (!problem_) problem_ = Problem{std::string(field), std::move(message)};
+  }
+
+  void lacks(std::string_view field, std::string_view name) {
+    const auto why = capabilities_.missing.find(std::string(name));
+    refuse(field, fmt::format("this testbed has no '{}'{}", name,
+                              why == capabilities_.missing.end() ? "" : ": " + why->second));
+  }
+
+  template <NamedEnum Enum>
+  void need(std::string_view field, Enum value, const std::vector<Enum>& offered) {
+    if (std::ranges::count(offered, value) == 0) lacks(field, name_of(value));
+  }
+
+  void need_extra(const std::string& name) {
+    if (!capabilities_.honours(name)) lacks(name, name);
+  }
+
+  void at_most(std::string_view field, std::uint64_t value, std::uint64_t limit,
+               const Endpoint& endpoint) {
+    if (value <= limit) return;
+    refuse(field, fmt::format("'{}' needs {} on endpoint '{}', which allows {}; lower it", field,
+                              value, endpoint.name, limit));
+  }
+
+  void check_features(const Flow& flow) {
+    need("transport", flow.transport, capabilities_.transports);
+    for (const Request& request : flow.requests) need("op", request.op, capabilities_.ops);
+    if (!flow.receives.empty()) need_extra("receives");
+    for (const FlowParameter& parameter : flow_parameters()) {
+      if (parameter.tier == Tier::extra && !parameter.is_default(flow)) need_extra(parameter.name);
+    }
+    // A testbed that honours one of these and lists no choices takes them all.
+    if (flow.gid != GidKind::automatic && !capabilities_.gids.empty()) {
+      need("gid", flow.gid, capabilities_.gids);
+    }
+    if (flow.connection != Connection::automatic && !capabilities_.connections.empty()) {
+      need("connection", flow.connection, capabilities_.connections);
+    }
+  }
+
+  void check_side(const Flow& flow, Side side) {
+    const Endpoint& endpoint = *capabilities_.find_endpoint(flow.endpoint(side));
+    const Memory& memory = flow.memory(side);
+    const std::string prefix(name_of(side));
+    need(prefix + ".kind", memory.kind, capabilities_.memory_kinds);
+    check_placement(prefix + ".numa", memory.numa, memory.kind, endpoint);
+    at_most("mtu", flow.mtu, endpoint.max_mtu, endpoint);
+    at_most("size", largest_request(flow), endpoint.max_message, endpoint);
+    at_most("threads", flow.threads, endpoint.cpus, endpoint);
+    if (has_request(flow, awaits_response)) {
+      at_most("outstanding_reads", flow.outstanding_reads, endpoint.max_outstanding_reads,
+              endpoint);
+    }
+    if (side == Side::local) return check_send_queue(flow, endpoint);
+    at_most("recv_depth", flow.recv_depth, endpoint.max_depth, endpoint);
+    for (const SgList& receive : flow.receives) {
+      at_most("receives", receive.size(), endpoint.max_recv_sges.value_or(endpoint.max_sges),
+              endpoint);
+    }
+  }
+
+  void check_send_queue(const Flow& flow, const Endpoint& endpoint) {
+    at_most("send_depth", flow.send_depth, endpoint.max_depth, endpoint);
+    at_most("inline", flow.inline_size, endpoint.max_inline, endpoint);
+    for (const Request& request : flow.requests) {
+      const bool own_limit = request.op == Op::read && endpoint.max_read_sges;
+      at_most("sges", request.sges.size(), own_limit ? *endpoint.max_read_sges : endpoint.max_sges,
+              endpoint);
+    }
+    if (endpoint.max_send_queue_bytes) {
+      at_most("send_depth", flow.send_depth, *endpoint.max_send_queue_bytes / send_slot_bytes(flow),
+              endpoint);
+    }
+  }
+
+  void check_placement(const std::string& field, Placement placement, MemoryKind kind,
+                       const Endpoint& endpoint) {
+    const bool gpu = kind == MemoryKind::gpu;
+    const std::uint32_t count = gpu ? endpoint.gpus : endpoint.numa_nodes;
+    const std::uint32_t needed = placement.kind == Placement::Kind::far ? 2 : placement.number + 1;
+    if (needed <= count) return;
+    refuse(field, fmt::format("'{}' needs {} {} on endpoint '{}', which has {}", field, needed,
+                              gpu ? "GPUs" : "NUMA nodes", endpoint.name, count));
+  }
+
+  void check_load(const HostLoad& load) {
+    const Endpoint& endpoint = *capabilities_.find_endpoint(load.endpoint);
+    need_extra("host_load");
+    for (const LoadParameter& parameter : load_parameters()) {
+      if (parameter.tier == Tier::extra && !parameter.is_default(load)) {
+        need_extra("host_load." + parameter.name);
+      }
+    }
+    check_placement("host_load.numa", load.numa, MemoryKind::host, endpoint);
+    at_most("host_load.threads", load.threads, endpoint.cpus, endpoint);
+  }
+
+  void check_totals(const Workload& workload) {
+    std::map<std::string, Footprint> by_host;
+    for (const Endpoint& endpoint : capabilities_.endpoints) {
+      const Footprint own = footprint_on(workload, endpoint.name);
+      at_most("qps", own.qps, endpoint.max_qps, endpoint);
+      at_most("mrs", own.mrs, endpoint.max_mrs, endpoint);
+
+      Footprint& host = by_host[endpoint.host.empty() ? endpoint.name : endpoint.host];
+      host.pinned += own.pinned;
+      check_memory("pinned", host.pinned, endpoint.max_pinned_bytes, endpoint);
+      for (const auto& [kind, limit] : endpoint.max_bytes_of_kind) {
+        Bytes& used = host.by_kind[static_cast<std::size_t>(kind)];
+        used += own.of_kind(kind);
+        check_memory(name_of(kind), used, limit, endpoint);
+      }
+    }
+  }
+
+  void check_memory(std::string_view what, Bytes needed, Bytes limit, const Endpoint& endpoint) {
+    if (needed <= limit) return;
+    refuse("mrs",
+           fmt::format("the workload needs {} of {} memory at endpoint '{}', which allows {}; "
+                       "use fewer or smaller MRs and queues",
+                       format_bytes(needed), what, endpoint.name, format_bytes(limit)));
+  }
+
+  const Capabilities& capabilities_;
+  std::optional<Problem> problem_;
+};
+
+}  // namespace
+
+std::optional<Problem> find_misfit(const Workload& workload, const Capabilities& capabilities) {
+  return FitCheck(capabilities).check(workload);
+}
+
+}  // namespace lurcher

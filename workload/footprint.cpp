@@ -1,0 +1,63 @@
+#include "workload/footprint.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace lurcher {
+namespace {
+
+constexpr Bytes kSgeBytes = 16;
+constexpr Bytes kCqeBytes = 64;
+
+Bytes queue_bytes(Bytes slot, std::uint32_t depth) {
+  return round_up(std::bit_ceil(slot * depth), kPageBytes) + std::bit_ceil(kCqeBytes * depth);
+}
+
+Bytes all_queue_bytes(const Flow& flow, Side side) {
+  if (side == Side::local) return flow.qps * queue_bytes(send_slot_bytes(flow), flow.send_depth);
+  std::size_t longest = 0;
+  const std::vector<SgList> receives = receive_lists(flow);
+  for (const SgList& receive : receives) longest = std::max(longest, receive.size());
+  const Bytes queues = receives.empty() ? 0 : (flow.srq ? flow.threads : flow.qps);
+  return queues * queue_bytes(kSgeBytes * (longest + 1), flow.recv_depth) + flow.qps * kPageBytes;
+}
+
+}  // namespace
+
+Bytes registered_bytes(const Flow& flow, Side side) {
+  const bool has_header = side == Side::remote && flow.transport == Transport::ud;
+  return mr_bytes(flow, side) + (has_header ? kUdHeaderBytes : 0);
+}
+
+Bytes send_slot_bytes(const Flow& flow) {
+  constexpr Bytes kHeaderBytes = 192;
+  return round_up(kHeaderBytes + std::max(kSgeBytes * longest_sg_list(flow), flow.inline_size + 4),
+                  64);
+}
+
+Footprint footprint_on(const Workload& workload, const std::string& endpoint) {
+  // Far beyond any host, and small enough that sums of it cannot wrap.
+  constexpr Bytes kCeiling = Bytes{1} << 54;
+  Footprint total;
+  for (const Flow& flow : workload.flows) {
+    for (const Side side : kSides) {
+      if (flow.endpoint(side) != endpoint) continue;
+      const Memory& memory = flow.memory(side);
+      const Bytes each = round_up(registered_bytes(flow, side), kPageBytes);
+      const Bytes all = std::min(each, kCeiling / memory.mrs) * memory.mrs;
+      total.qps += flow.qps;
+      total.mrs += memory.mrs;
+      if (side == Side::local || has_request(flow, consumes_receive)) total.threads += flow.threads;
+      total.by_kind[static_cast<std::size_t>(memory.kind)] += all;
+      total.pinned += all + all_queue_bytes(flow, side);
+    }
+  }
+  for (const HostLoad& load : workload.host_load) {
+    if (load.endpoint != endpoint) continue;
+    total.threads += load.threads;
+    total.pinned += load.working_set;
+  }
+  return total;
+}
+
+}  // namespace lurcher

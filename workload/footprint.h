@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "workload/workload.h"
+
+namespace lurcher {
+
+// What a workload takes from one endpoint.
+struct Footprint {
+  std::uint64_t qps = 0;
+  std::uint64_t mrs = 0;
+  std::uint64_t threads = 0;  // that post, receive or load
+  Bytes pinned = 0;           // an upper bound on MRs, queues, receive buffers and loads together
+  std::array<Bytes, 6> by_kind{};  // the MRs alone, indexed by MemoryKind
+
+  Bytes of_kind(MemoryKind kind) const { return by_kind[static_cast<std::size_t>(kind)]; }
+};
+
+Footprint footprint_on(const Workload& workload, const std::string& endpoint);
+
+// The length that is registered for each MR. Receives land in the remote MRs, which on UD have
+// room for the header added.
+Bytes registered_bytes(const Flow& flow, Side side);
+
+// One slot of the send queue, by mlx5's layout: the largest of the common drivers.
+Bytes send_slot_bytes(const Flow& flow);
+
+}  // namespace lurcher

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "workload/value_type.h"
+#include "workload/workload.h"
+
+namespace lurcher {
+
+// Every testbed honours the core parameters; it names the extras that it honours.
+enum class Tier { core, extra };
+
+template <typename Owner>
+struct Parameter {
+  std::string name;  // "qps", or "remote.mrs" for a nested one
+  ValueType type;
+  Tier tier;
+  std::string_view help;
+  Level (*get)(const Owner&);
+  void (*set)(Owner&, Level);
+  bool (*matters)(const Owner&);  // false where the other settings leave it without effect
+
+  // The default is also the benign value, which the minimiser moves towards.
+  Level default_level() const {
+    static const Owner kDefaults;
+    return get(kDefaults);
+  }
+  bool is_default(const Owner& owner) const { return get(owner) == default_level(); }
+};
+
+using FlowParameter = Parameter<Flow>;
+using LoadParameter = Parameter<HostLoad>;
+
+std::span<const FlowParameter> flow_parameters();
+std::span<const LoadParameter> load_parameters();
+
+// The name must be in the table.
+const FlowParameter& flow_parameter(std::string_view name);
+
+// The bounds of what the table does not hold: the lists in a workload, and their contents.
+inline constexpr std::size_t kMostFlows = 64;
+inline constexpr std::size_t kLongestCycle = 1024;
+inline constexpr std::size_t kMostSges = 256;
+inline constexpr Bytes kLargestMessage = 2 * kGiB;
+
+}  // namespace lurcher

@@ -1,0 +1,179 @@
+#include "workload/validity.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "workload/parameters.h"
+
+namespace lurcher {
+namespace {
+
+std::string exact_bytes(Bytes bytes) {
+  return format_quantity(static_cast<Level>(bytes), Unit::bytes);
+}
+
+template <typename Owner>
+std::optional<Problem> bounds_problem(const Owner& owner, std::span<const Parameter<Owner>> table) {
+  for (const Parameter<Owner>& parameter : table) {
+    if (!parameter.type.allows(parameter.get(owner))) {
+      return Problem{parameter.name,
+                     fmt::format("{} must be {}", parameter.name, parameter.type.describe())};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> sg_list_problem(const SgList& sges) {
+  if (sges.size() > kMostSges) {
+    return Problem{"sges", fmt::format("an SG list holds at most {} elements", kMostSges)};
+  }
+  if (std::ranges::count(sges, Bytes{0}) > 0) {
+    return Problem{"sges",
+                   "some devices read an element of 0 bytes as 2 GiB; leave it out "
+                   "('sges: []' is an empty message)"};
+  }
+  if (total_bytes(sges) > kLargestMessage) {
+    return Problem{"size", fmt::format("a message holds at most {}", exact_bytes(kLargestMessage))};
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> request_problem(const Flow& flow, const Request& request) {
+  if (!carries(flow.transport, request.op)) {
+    return Problem{"op",
+                   fmt::format("transport '{}' cannot carry '{}'; use transport 'rc' or op 'send'",
+                               name_of(flow.transport), name_of(request.op))};
+  }
+  if (is_atomic(request.op) && request.sges != SgList{kAtomicBytes}) {
+    return Problem{"size", "an atomic works on one element of 8 bytes; write 'sges: [8]'"};
+  }
+  if (flow.transport == Transport::ud && request.size() > flow.mtu) {
+    return Problem{"size", fmt::format("a 'ud' message of {} does not fit the mtu of {}; make it "
+                                       "smaller, or use transport 'rc' or 'uc'",
+                                       exact_bytes(request.size()), flow.mtu)};
+  }
+  return sg_list_problem(request.sges);
+}
+
+std::optional<Problem> cycle_problem(const Flow& flow) {
+  if (flow.requests.empty() || flow.requests.size() > kLongestCycle) {
+    return Problem{"requests", fmt::format("a flow needs 1 to {} requests, such as "
+                                           "'requests: [{{op: write, sges: [4096]}}]'",
+                                           kLongestCycle)};
+  }
+  for (const Request& request : flow.requests) {
+    if (auto problem = request_problem(flow, request)) return problem;
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> receives_problem(const Flow& flow) {
+  if (flow.receives.size() > kLongestCycle) {
+    return Problem{"receives", fmt::format("a flow has at most {} receives", kLongestCycle)};
+  }
+  for (const SgList& receive : flow.receives) {
+    if (auto problem = sg_list_problem(receive)) return Problem{"receives", problem->message};
+    if (total_bytes(receive) < needed_receive_bytes(flow)) {
+      return Problem{
+          "receives",
+          fmt::format("a receive of {} cannot hold the largest SEND; make it {} or more",
+                      exact_bytes(total_bytes(receive)), exact_bytes(needed_receive_bytes(flow)))};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> queue_problem(const Flow& flow) {
+  const auto exceeds = [](const char* field, std::uint32_t value, const char* other,
+                          std::uint32_t limit) {
+    return Problem{field, fmt::format("{0} {1} is more than {2} {3}; lower '{0}' or raise '{2}'",
+                                      field, value, other, limit)};
+  };
+  if (flow.threads > flow.qps) return exceeds("threads", flow.threads, "qps", flow.qps);
+  if (flow.batch > flow.send_depth) {
+    return exceeds("batch", flow.batch, "send_depth", flow.send_depth);
+  }
+  if (flow.recv_batch > flow.recv_depth) {
+    return exceeds("recv_batch", flow.recv_batch, "recv_depth", flow.recv_depth);
+  }
+  // An unsignalled request keeps its slot until a later one completes, so a longer interval can
+  // leave no room for the batch that would carry the signal.
+  const std::uint32_t longest = flow.send_depth - flow.batch + 1;
+  if (signal_interval(flow) > longest) {
+    return Problem{"signal_every",
+                   fmt::format("with batch {} and send_depth {} the queue would fill before a "
+                               "completion; lower 'signal_every' to {} or less",
+                               flow.batch, flow.send_depth, longest)};
+  }
+  if (flow.srq && flow.transport == Transport::uc) {
+    return Problem{"srq", "'uc' cannot use an SRQ; use transport 'rc' or 'ud'"};
+  }
+  if (flow.connection == Connection::rdma_cm && flow.transport != Transport::rc) {
+    return Problem{"connection", "'rdma_cm' connects only 'rc' here; use connection 'verbs'"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> memory_problem(const Flow& flow) {
+  for (const Side side : kSides) {
+    if (mr_bytes(flow, side) < smallest_mr_bytes(flow, side)) {
+      return Problem{fmt::format("{}.mr_size", name_of(side)),
+                     fmt::format("{} MRs of {} cannot hold the requests; raise 'mr_size' to {}, "
+                                 "or leave it out",
+                                 name_of(side), exact_bytes(mr_bytes(flow, side)),
+                                 exact_bytes(smallest_mr_bytes(flow, side)))};
+    }
+    if (has_request(flow, is_atomic) && flow.memory(side).offset % kAtomicBytes != 0) {
+      return Problem{fmt::format("{}.offset", name_of(side)),
+                     "atomics need aligned addresses; make 'offset' a multiple of 8"};
+    }
+  }
+  if (flow.inline_size > 0 && is_off_host(flow.local.kind)) {
+    return Problem{"inline", fmt::format("the CPU copies inline data, and cannot read '{}' memory; "
+                                         "set 'inline' to 0",
+                                         name_of(flow.local.kind))};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_off_host(MemoryKind kind) { return kind == MemoryKind::gpu || kind == MemoryKind::device; }
+
+Bytes smallest_mr_bytes(const Flow& flow, Side side) {
+  // Each element may lie in an MR of its own, but the remote end of a request lies in one.
+  Bytes largest = side == Side::remote ? largest_request(flow) : 0;
+  const auto hold = [&](const SgList& sges) {
+    for (const Bytes element : sges) largest = std::max(largest, element);
+  };
+  for (const Request& request : flow.requests) hold(request.sges);
+  if (side == Side::remote) std::ranges::for_each(flow.receives, hold);
+  return flow.memory(side).offset + largest;
+}
+
+std::optional<Problem> find_problem(const Flow& flow) {
+  if (auto problem = bounds_problem(flow, flow_parameters())) return problem;
+  for (const auto check : {cycle_problem, receives_problem, queue_problem, memory_problem}) {
+    if (auto problem = check(flow)) return problem;
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> find_problem(const Workload& workload) {
+  if (workload.flows.empty() || workload.flows.size() > kMostFlows) {
+    return Problem{"flows", fmt::format("a workload needs 1 to {} flows", kMostFlows)};
+  }
+  if (workload.host_load.size() > kMostFlows) {
+    return Problem{"host_load", fmt::format("a workload has at most {} loads", kMostFlows)};
+  }
+  for (const Flow& flow : workload.flows) {
+    if (auto problem = find_problem(flow)) return problem;
+  }
+  for (const HostLoad& load : workload.host_load) {
+    if (auto problem = bounds_problem(load, load_parameters())) return problem;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lurcher

@@ -1,0 +1,173 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/names.h"
+#include "support/units.h"
+
+// The Workload value. The initialisers here are the defaults of the file format, and never
+// change. What each field means, and its bounds, are in the table in parameters.cpp.
+namespace lurcher {
+
+enum class Transport { rc, uc, ud };
+enum class Op { send, write, read, send_imm, write_imm, fetch_add, compare_swap };
+enum class MemoryKind { host, huge2m, huge1g, odp, device, gpu };
+enum class AccessOrder { sequential, fixed, random };
+enum class CqSharing { shared, separate };
+enum class AtomicTarget { spread, single };
+enum class Connection { automatic, verbs, rdma_cm };
+enum class GidKind { automatic, v2_ipv4, v2_ipv6, v1_ipv4, v1_ipv6 };
+
+Names names_of(Transport);
+Names names_of(Op);
+Names names_of(MemoryKind);
+Names names_of(AccessOrder);
+Names names_of(CqSharing);
+Names names_of(AtomicTarget);
+Names names_of(Connection);
+Names names_of(GidKind);
+
+inline constexpr Bytes kPageBytes = 4 * kKiB;
+inline constexpr Bytes kAtomicBytes = 8;
+inline constexpr Bytes kUdHeaderBytes = 40;
+
+// A NUMA node or a GPU: relative to the NIC, so that a finding replays elsewhere, or by number.
+struct Placement {
+  enum class Kind { near, far, numbered };
+  Kind kind = Kind::near;
+  std::uint32_t number = 0;
+
+  bool operator==(const Placement&) const = default;
+};
+
+using SgList = std::vector<Bytes>;
+Bytes total_bytes(const SgList& sges);
+
+struct Request {
+  Op op = Op::write;
+  SgList sges;
+
+  Bytes size() const { return total_bytes(sges); }
+  bool operator==(const Request&) const = default;
+};
+
+struct Memory {
+  MemoryKind kind = MemoryKind::host;
+  Placement numa;
+  std::uint32_t mrs = 1;
+  std::optional<Bytes> mr_size;  // see mr_bytes()
+  Bytes offset = 0;
+  AccessOrder order = AccessOrder::sequential;
+  bool relaxed_ordering = false;
+
+  bool operator==(const Memory&) const = default;
+};
+
+// `local` is the end that posts the requests.
+enum class Side { local, remote };
+Names names_of(Side);
+inline constexpr std::array kSides{Side::local, Side::remote};
+
+struct Flow {
+  std::string from = "a";
+  std::string to = "b";
+  std::vector<Request> requests;
+  std::vector<SgList> receives;  // see receive_lists()
+
+  Transport transport = Transport::rc;
+  std::uint32_t qps = 1;
+  std::uint32_t threads = 1;
+  Bytes mtu = 4096;
+  std::uint32_t batch = 1;
+  std::uint32_t send_depth = 128;
+  std::uint32_t recv_depth = 128;
+  std::uint32_t recv_batch = 1;
+  Memory local;
+  Memory remote;
+
+  Bytes inline_size = 0;
+  std::optional<std::uint32_t> signal_every;  // see signal_interval()
+  std::uint32_t outstanding_reads = 16;
+  bool srq = false;
+  CqSharing cq = CqSharing::shared;
+  AtomicTarget atomic_target = AtomicTarget::spread;
+
+  Connection connection = Connection::automatic;
+  GidKind gid = GidKind::automatic;
+  std::optional<std::uint32_t> traffic_class;
+  std::optional<std::uint32_t> service_level;
+  std::uint32_t flow_label = 0;
+  std::uint32_t flow_labels = 1;
+  std::uint32_t ack_timeout = 14;
+  std::uint32_t retries = 7;
+  std::uint32_t rnr_timer = 12;
+  std::uint32_t rnr_retries = 7;
+
+  std::optional<BitRate> rate_limit;
+  std::optional<std::uint32_t> burst;
+  Microseconds burst_gap{1000};
+  Microseconds recv_delay{0};
+  std::uint32_t mr_churn = 0;
+  std::uint32_t qp_churn = 0;
+  bool verify = false;
+  bool latency_probe = false;
+
+  const std::string& endpoint(Side side) const { return side == Side::local ? from : to; }
+  const Memory& memory(Side side) const { return side == Side::local ? local : remote; }
+  Memory& memory(Side side) { return side == Side::local ? local : remote; }
+  bool is_loopback() const { return from == to; }
+  bool operator==(const Flow&) const = default;
+};
+
+// Threads that stream memory beside the traffic.
+struct HostLoad {
+  std::string endpoint = "b";
+  Placement numa;
+  std::uint32_t threads = 1;
+  std::uint32_t write_share = 50;
+  Bytes working_set = 256 * kMiB;
+
+  bool operator==(const HostLoad&) const = default;
+};
+
+struct Workload {
+  std::vector<Flow> flows;
+  std::vector<HostLoad> host_load;
+
+  bool operator==(const Workload&) const = default;
+};
+
+bool carries(Transport transport, Op op);
+bool is_send(Op op);
+bool is_write(Op op);
+bool is_atomic(Op op);
+bool awaits_response(Op op);   // READ and the atomics
+bool consumes_receive(Op op);  // SEND, and anything with immediate data
+
+bool has_request(const Flow& flow, bool (*test)(Op));
+Bytes smallest_request(const Flow& flow);
+Bytes largest_request(const Flow& flow);
+double mean_request(const Flow& flow);
+std::size_t longest_sg_list(const Flow& flow);
+
+// Where a request's payload comes from and where it goes: a READ's travels backwards.
+const std::string& source_of(const Flow& flow, const Request& request);
+const std::string& sink_of(const Flow& flow, const Request& request);
+
+// What a receive must hold: the largest SEND, and on UD its header.
+Bytes needed_receive_bytes(const Flow& flow);
+
+// The values in force where a field is left to follow from the others.
+std::vector<SgList> receive_lists(const Flow& flow);
+Bytes default_mr_bytes(const Flow& flow, Side side);
+Bytes mr_bytes(const Flow& flow, Side side);
+std::uint32_t signal_interval(const Flow& flow);
+
+// Every endpoint that takes part, in order of first mention.
+std::vector<std::string> endpoints_of(const Workload& workload);
+
+}  // namespace lurcher

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "support/json.h"
+#include "workload/workload.h"
+
+namespace lurcher {
+
+// Every field, in bytes and counts.
+Json canonical_json(const Workload& workload);
+
+// Only what differs from the defaults. A new parameter leaves it, and so the ID, unchanged.
+Json sparse_json(const Workload& workload);
+std::string workload_id(const Workload& workload);
+
+// A workload file as a person would write it.
+std::string workload_yaml(const Workload& workload);
+
+}  // namespace lurcher
