@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/json.h"
+#include "workload/workload.h"
+
+namespace lurcher::verbs {
+
+// What the other end of a flow must know of this one.
+struct EndAddress {
+  std::uint32_t flow = 0;
+  Side side = Side::local;
+  std::vector<std::uint32_t> qp_numbers;  // the latency probe's comes last
+  std::uint32_t first_psn = 0;
+  std::optional<std::uint32_t> listening_port;  // rdma_cm
+
+  // The remote side only. MR i starts at base + i * stride.
+  std::uint64_t base = 0;
+  Bytes stride = 0;
+  std::vector<std::uint32_t> rkeys;
+  std::uint64_t probe_address = 0;
+  std::uint32_t probe_rkey = 0;
+};
+
+// One endpoint's ends. As JSON, about 10 bytes for each QP and MR.
+struct Addresses {
+  std::vector<EndAddress> ends;
+};
+
+using AddressBook = std::map<std::string, Addresses>;  // by endpoint
+
+Json addresses_json(const Addresses& addresses);
+Addresses addresses_from_json(const Json& json);  // throws EnvironmentError
+
+}  // namespace lurcher::verbs
