@@ -1,0 +1,1 @@
+lurcher_library(agent SOURCES agent.cpp PUBLIC lurcher_testbed)

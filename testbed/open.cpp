@@ -1,0 +1,51 @@
+#include "testbed/open.h"
+
+#include <array>
+
+#include "support/error.h"
+#include "support/text.h"
+#include "testbed/external/command_words.h"
+#include "testbed/external/external_testbed.h"
+
+namespace lurcher {
+namespace {
+
+using Opener = std::function<std::unique_ptr<Testbed>(const Log&)>;
+
+// Reads what follows the colon, and leaves the starting to the opener that it returns.
+struct TestbedKind {
+  std::string_view name;
+  Opener (*parse)(const std::string& argument);
+};
+
+Opener parse_exec(const std::string& command) {
+  return [argv = command_words(command)](const Log&) { return open_external(argv); };
+}
+
+constexpr std::array kKinds{
+    TestbedKind{"exec", parse_exec},
+};
+
+std::string kind_of(const std::string& spec) { return spec.substr(0, spec.find(':')); }
+
+Opener parse_spec(const std::string& spec) {
+  const std::string name = kind_of(spec);
+  std::vector<std::string_view> names;
+  for (const TestbedKind& kind : kKinds) {
+    if (kind.name == name) return kind.parse(spec.substr(std::min(spec.size(), name.size() + 1)));
+    names.push_back(kind.name);
+  }
+  throw InputError(unknown_name("kind of testbed", name, names));
+}
+
+}  // namespace
+
+void check_testbed_spec(const std::string& spec) { parse_spec(spec); }
+
+std::unique_ptr<Testbed> open_testbed(const std::string& spec, const Log& log) {
+  return parse_spec(spec)(log ? log : [](std::string_view) {});
+}
+
+bool is_lab(const std::string& spec) { return kind_of(spec) == "lab"; }
+
+}  // namespace lurcher
