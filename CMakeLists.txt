@@ -27,6 +27,8 @@ add_subdirectory(support)
 add_subdirectory(workload)
 add_subdirectory(monitor)
 add_subdirectory(testbed)
+add_subdirectory(spaces)
+add_subdirectory(search)
 
 if(LURCHER_TESTS)
   enable_testing()

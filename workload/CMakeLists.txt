@@ -1,5 +1,6 @@
 lurcher_library(workload
-  SOURCES footprint.cpp parameters.cpp reader.cpp validity.cpp value_type.cpp workload.cpp writer.cpp
+  SOURCES features.cpp footprint.cpp parameters.cpp reader.cpp region.cpp reshape.cpp validity.cpp
+          value_type.cpp workload.cpp writer.cpp
   PUBLIC lurcher_support)
 
 add_subdirectory(verbs)

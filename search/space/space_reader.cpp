@@ -1,0 +1,195 @@
+#include "search/space/space_reader.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "search/space/clip.h"
+#include "support/text.h"
+#include "support/yaml.h"
+#include "workload/parameters.h"
+#include "workload/reader.h"
+
+namespace lurcher {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array kDirectionPatterns{"any"sv, "across"sv, "loopback"sv};
+
+ValueType counts_up_to(std::size_t most) {
+  return {Scale::log, Unit::count, 1, static_cast<Level>(most)};
+}
+
+Space space_of_defaults() {
+  Space space;
+  auto& domains = space.domains;
+  domains.emplace("flows", Domain({Scale::linear, Unit::count, 1, kMostFlows}, 1));
+  domains.emplace("requests", Domain(counts_up_to(kLongestCycle), 1));
+  domains.emplace("sges", Domain(counts_up_to(kMostSges), 1));
+  domains.emplace("receive_sges", Domain(counts_up_to(kMostSges), 1));
+  domains.emplace("size", Domain({Scale::log, Unit::bytes, 0, kLargestMessage}, kPageBytes));
+  Domain ops(feature("op").type, level_of(Op::send));
+  for (const Op op : {Op::write, Op::read}) ops.add(level_of(op), level_of(op));
+  domains.emplace("op", ops);
+  for (const FlowParameter& parameter : flow_parameters()) {
+    domains.emplace(parameter.name, Domain(parameter.type, parameter.default_level()));
+  }
+  for (const LoadParameter& parameter : load_parameters()) {
+    ValueType type = parameter.type;
+    const bool may_be_absent = parameter.name == "threads";
+    if (may_be_absent) type.min = 0;
+    domains.emplace("host_load." + parameter.name,
+                    Domain(type, may_be_absent ? 0 : parameter.default_level()));
+  }
+  return space;
+}
+
+void read_domain(Space& space, const std::string& name, const Node& node) {
+  space.domain(name) = Domain::read(node, space.domain(name).type());
+  space.origins[name] = node.origin;
+}
+
+void read_directions(Space& space, const Node& node) {
+  space.origins["direction"] = node.origin;
+  if (node.items().empty()) node.fail("has no value; write 'a->b', or remove the line");
+  for (const Node& item : node.items()) {
+    const std::string& text = item.scalar();
+    const bool both_ways = text.find("<->") != std::string::npos;
+    const std::vector<std::string> ends = split(text, both_ways ? "<->" : "->");
+    if (ends.size() == 2) {
+      const Direction direction{read_endpoint_name(item, ends[0]),
+                                read_endpoint_name(item, ends[1])};
+      space.directions.push_back(direction);
+      if (both_ways) space.directions.push_back({direction.to, direction.from});
+    } else if (std::ranges::count(kDirectionPatterns, normal_name(text)) > 0) {
+      space.direction_patterns.push_back(normal_name(text));
+    } else {
+      item.fail(unknown_name("direction", text,
+                             std::array{"a->b"sv, "a<->b"sv, "any"sv, "across"sv, "loopback"sv}));
+    }
+  }
+}
+
+void read_flow_part(Space& space, const Node& node) {
+  constexpr std::array kOwnNames{"direction"sv, "op"sv,       "size"sv,
+                                 "sges"sv,      "requests"sv, "receive_sges"sv};
+  space.origins["flow"] = node.origin;
+  for (const auto& [name, value] : flow_settings(node, kOwnNames)) {
+    if (name == "direction") {
+      read_directions(space, *value);
+    } else {
+      read_domain(space, name, *value);
+    }
+  }
+}
+
+void read_load_part(Space& space, const Node& node) {
+  std::vector<std::string_view> names{"endpoint"};
+  for (const LoadParameter& parameter : load_parameters()) names.push_back(parameter.name);
+  node.allow_only(names);
+  node.require("threads");
+  for (const Node& entry : node.entries()) {
+    if (!entry.is_named("endpoint")) {
+      read_domain(space, "host_load." + normal_name(entry.key), entry);
+      continue;
+    }
+    space.origins["host_load.endpoint"] = entry.origin;
+    for (const Node& item : entry.items()) {
+      const std::string name = read_endpoint_name(item, item.scalar());
+      if (name != "any") space.load_endpoints.push_back(name);
+    }
+  }
+}
+
+double read_share(const Node& node) {
+  const double percent = node.quantity(Unit::percent);
+  if (!lower_case(node.text).ends_with("%") && !lower_case(node.text).ends_with("percent")) {
+    node.fail(fmt::format("'{}' needs its unit; did you mean '{:g}%'?", node.text,
+                          percent < 1 ? percent * 100 : percent));
+  }
+  if (percent <= 0 || percent >= 100) node.fail("write a share above 0% and below 100%");
+  return percent / 100;
+}
+
+void read_thresholds(Thresholds& thresholds, const Node& node) {
+  node.allow_only(std::array{"pause"sv, "shortfall"sv});
+  if (const Node* pause = node.find("pause")) thresholds.pause = read_share(*pause);
+  if (const Node* shortfall = node.find("shortfall")) thresholds.shortfall = read_share(*shortfall);
+}
+
+void read_limits(Space& space, const Node& node) {
+  std::vector<std::string_view> names;
+  for (const Feature& known : derived_features()) names.push_back(known.name);
+  node.allow_only(names);
+  for (const Node& entry : node.entries()) {
+    const Feature& limited = feature(normal_name(entry.key));
+    const Domain values = Domain::read(entry, limited.type);
+    Condition limit{.feature = &limited, .in = values.choices()};
+    if (limit.in.empty()) {
+      if (entry.items().size() > 1) entry.fail("write the most that is allowed, or one range");
+      limit.max = values.highest();
+      if (values.varies()) limit.min = values.lowest();
+    }
+    space.limits.push_back(limit);
+    space.origins[limited.name] = entry.origin;
+  }
+}
+
+Seconds read_seconds(const Node& node) {
+  const std::string& text = node.scalar();
+  const Seconds seconds = node.located([&] { return parse_duration(text); });
+  if (seconds < Seconds(0.01) || seconds > Seconds(3600)) node.fail("write 10ms to 1h");
+  return seconds;
+}
+
+}  // namespace
+
+SpaceFile find_space(const std::string& path_or_name) {
+  std::vector<std::string_view> names;
+  const bool is_file = ::access((path_or_name + "/").c_str(), F_OK) != 0 &&
+                       ::access(path_or_name.c_str(), F_OK) == 0;
+  if (is_file || path_or_name.find_first_of("/.") != std::string::npos) {
+    return {path_or_name, read_input_file(path_or_name)};
+  }
+  for (const EmbeddedFile& shipped : shipped_spaces()) {
+    names.push_back(shipped.name.substr(0, shipped.name.rfind('.')));
+    if (names.back() == lower_case(path_or_name)) {
+      return {std::string(names.back()), std::string(shipped.text)};
+    }
+  }
+  throw InputError(fmt::format("no such file, and {}", unknown_name("space", path_or_name, names)));
+}
+
+Space parse_space(const SpaceFile& file) {
+  const Node root = parse_yaml(file.text, file.name);
+  check_format(root, 1);
+  Space space = space_of_defaults();
+  space.file = file.name;
+  for (const Node& entry : root.entries()) {
+    if (space.domains.contains(normal_name(entry.key)) && !entry.is_named("flows")) {
+      entry.fail("belongs under 'flow:'; indent it there");
+    }
+  }
+  root.allow_only(std::array{"format"sv, "flows"sv, "flow"sv, "host_load"sv, "limits"sv,
+                             "thresholds"sv, "seconds"sv});
+  if (const Node* flows = root.find("flows")) {
+    if (!flows->items().empty() && flows->items()[0].kind == Node::Kind::map) {
+      flows->fail(
+          "in a space this is a count, and 'flow' holds the settings; "
+          "to run one workload use 'lurcher measure'");
+    }
+    read_domain(space, "flows", *flows);
+  }
+  if (const Node* flow = root.find("flow")) read_flow_part(space, *flow);
+  if (const Node* load = root.find("host_load")) read_load_part(space, *load);
+  if (const Node* limits = root.find("limits")) read_limits(space, *limits);
+  if (const Node* thresholds = root.find("thresholds"))
+    read_thresholds(space.thresholds, *thresholds);
+  if (const Node* seconds = root.find("seconds")) space.seconds = read_seconds(*seconds);
+  check_has_valid_workloads(space);
+  return space;
+}
+
+}  // namespace lurcher

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "search/space/space.h"
+#include "support/embedded_file.h"
+
+namespace lurcher {
+
+// A space as its text, which a campaign keeps so that it can resume.
+struct SpaceFile {
+  std::string name;
+  std::string text;
+};
+
+// A file's path, or the name of a space that ships with Lurcher.
+SpaceFile find_space(const std::string& path_or_name);
+
+// Throws InputError, also when no workload in the space could be valid on any device.
+Space parse_space(const SpaceFile& file);
+
+std::span<const EmbeddedFile> shipped_spaces();
+
+}  // namespace lurcher

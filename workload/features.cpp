@@ -1,0 +1,268 @@
+#include "workload/features.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <stdexcept>
+
+#include "workload/parameters.h"
+
+namespace lurcher {
+namespace {
+
+using Scope = Feature::Scope;
+
+constexpr Level kUnbounded = Level{1} << 53;
+constexpr ValueType kAnyBytes{Scale::log, Unit::bytes, 0, kUnbounded};
+constexpr ValueType kAnyCount{Scale::log, Unit::count, 0, kUnbounded};
+constexpr ValueType kYesOrNo{Scale::flag, Unit::count, 0, 1};
+
+template <typename Compute>
+Feature derived(std::string name, ValueType type, Scope scope, std::string_view help,
+                Compute compute) {
+  return {std::move(name), type, scope, help,
+          [compute](const Workload& workload, const Flow& flow) {
+            if constexpr (std::invocable<Compute, Flow>) {
+              return std::vector{static_cast<Level>(compute(flow))};
+            } else {
+              return std::vector{static_cast<Level>(compute(workload, flow))};
+            }
+          }};
+}
+
+template <typename Compute>
+Feature per_request(std::string name, ValueType type, std::string_view help, Compute compute) {
+  return {std::move(name), type, Scope::flow, help, [compute](const Workload&, const Flow& flow) {
+            std::vector<Level> values;
+            for (const Request& request : flow.requests) {
+              values.push_back(static_cast<Level>(compute(request)));
+            }
+            return values;
+          }};
+}
+
+// The most that `at` gives at any end that the flow's data arrives at.
+template <typename AtEndpoint>
+auto most_at_a_receiver(AtEndpoint at) {
+  return [at](const Workload& workload, const Flow& flow) {
+    std::uint64_t most = 0;
+    for (const Side side : kSides) {
+      const std::string& endpoint = flow.endpoint(side);
+      if (delivers_to(flow, endpoint)) most = std::max<std::uint64_t>(most, at(workload, endpoint));
+    }
+    return most;
+  };
+}
+
+Bytes smallest_element(const Flow& flow) {
+  Bytes smallest = largest_request(flow);
+  for (const Request& request : flow.requests) {
+    smallest = std::min(smallest, request.sges.empty() ? 0 : std::ranges::min(request.sges));
+  }
+  return smallest;
+}
+
+Bytes largest_element(const Flow& flow) {
+  Bytes largest = 0;
+  for (const Request& request : flow.requests) {
+    for (const Bytes element : request.sges) largest = std::max(largest, element);
+  }
+  return largest;
+}
+
+std::size_t longest_receive_list(const Flow& flow) {
+  std::size_t longest = 1;
+  for (const SgList& receive : flow.receives) longest = std::max(longest, receive.size());
+  return longest;
+}
+
+Bytes working_set(const Flow& flow, Side side) {
+  const std::uint32_t mrs = flow.memory(side).mrs;
+  return std::min(mr_bytes(flow, side), Bytes{kUnbounded} / mrs) * mrs;
+}
+
+std::uint64_t total_qps(const Workload& workload, const Flow&) {
+  std::uint64_t total = 0;
+  for (const Flow& flow : workload.flows) total += flow.qps;
+  return total;
+}
+
+std::size_t senders_to(const Workload& workload, const std::string& endpoint) {
+  std::set<std::string_view> senders;
+  for (const Flow& flow : workload.flows) {
+    if (!flow.is_loopback() && delivers_to(flow, endpoint)) {
+      senders.insert(flow.from == endpoint ? flow.to : flow.from);
+    }
+  }
+  return senders.size();
+}
+
+bool is_bidirectional(const Workload& workload, const Flow& flow) {
+  const auto both_ways = [&](const std::string& endpoint) {
+    return senders_to(workload, endpoint) > 0 &&
+           std::ranges::any_of(workload.flows, [&](const Flow& other) {
+             return !other.is_loopback() && takes_from(other, endpoint);
+           });
+  };
+  return !flow.is_loopback() && (both_ways(flow.from) || both_ways(flow.to));
+}
+
+bool has_loopback_beside(const Workload& workload, const Flow& flow) {
+  return !flow.is_loopback() && std::ranges::any_of(workload.flows, [&](const Flow& other) {
+    return other.is_loopback() && delivers_to(flow, other.from);
+  });
+}
+
+std::uint64_t load_threads(const Workload& workload, const std::string& endpoint) {
+  std::uint64_t threads = 0;
+  for (const HostLoad& load : workload.host_load) {
+    if (load.endpoint == endpoint) threads += load.threads;
+  }
+  return threads;
+}
+
+std::uint64_t sender_load(const Workload& workload, const Flow& flow) {
+  return std::max(takes_from(flow, flow.from) ? load_threads(workload, flow.from) : 0,
+                  takes_from(flow, flow.to) ? load_threads(workload, flow.to) : 0);
+}
+
+std::vector<Feature> flow_features() {
+  return {
+      per_request("op", {.words = names_of(Op{})}, "The opcode of some request.",
+                  [](const Request& request) { return level_of(request.op); }),
+      per_request("message_size", kAnyBytes, "The size of some request.",
+                  [](const Request& request) { return request.size(); }),
+      derived("smallest_message", kAnyBytes, Scope::flow, "The smallest request of the cycle.",
+              smallest_request),
+      derived("largest_message", kAnyBytes, Scope::flow, "The largest request of the cycle.",
+              largest_request),
+      derived("smallest_element", kAnyBytes, Scope::flow, "The smallest element of any SG list.",
+              smallest_element),
+      derived("largest_element", kAnyBytes, Scope::flow, "The largest element of any SG list.",
+              largest_element),
+      derived("sges", kAnyCount, Scope::flow, "The longest SG list of a request.", longest_sg_list),
+      derived("receive_sges", kAnyCount, Scope::flow, "The longest SG list of a receive.",
+              longest_receive_list),
+      derived("local.working_set", kAnyBytes, Scope::flow, "The local MRs together.",
+              [](const Flow& flow) { return working_set(flow, Side::local); }),
+      derived("remote.working_set", kAnyBytes, Scope::flow, "The remote MRs together.",
+              [](const Flow& flow) { return working_set(flow, Side::remote); }),
+      derived("far_memory", kYesOrNo, Scope::flow, "Either side's memory is far from its NIC.",
+              [](const Flow& flow) {
+                return flow.local.numa.kind == Placement::Kind::far ||
+                       flow.remote.numa.kind == Placement::Kind::far;
+              }),
+      derived("loopback", kYesOrNo, Scope::flow, "The flow stays within one NIC.",
+              [](const Flow& flow) { return flow.is_loopback(); }),
+  };
+}
+
+std::vector<Feature> workload_features() {
+  return {
+      derived("bytes_in_flight", kAnyBytes, Scope::workload,
+              "The payload that all flows can have on its way to the receiver's port at once.",
+              most_at_a_receiver([](const Workload& workload, const std::string& endpoint) {
+                return bytes_in_flight(workload, endpoint);
+              })),
+      derived("total_qps", kAnyCount, Scope::workload, "The QPs of all flows.", total_qps),
+      derived("flows", kAnyCount, Scope::workload, "The number of flows.",
+              [](const Workload& workload, const Flow&) { return workload.flows.size(); }),
+      derived("fan_in", kAnyCount, Scope::workload, "The endpoints that send to the receiver.",
+              most_at_a_receiver(senders_to)),
+      derived("bidirectional", kYesOrNo, Scope::workload,
+              "Data, READ responses included, both enters and leaves one of the flow's ports.",
+              is_bidirectional),
+      derived("loopback_beside_inbound", kYesOrNo, Scope::workload,
+              "The receiver also runs a loopback flow.", has_loopback_beside),
+      derived("receiver_load", kAnyCount, Scope::workload,
+              "Threads of `host_load` where the data arrives.", most_at_a_receiver(load_threads)),
+      derived("sender_load", kAnyCount, Scope::workload,
+              "Threads of `host_load` where the data comes from.", sender_load),
+  };
+}
+
+}  // namespace
+
+std::span<const Feature> all_features() {
+  static const std::vector<Feature> kFeatures = [] {
+    std::vector<Feature> features;
+    for (const FlowParameter& parameter : flow_parameters()) {
+      features.push_back(
+          derived(parameter.name, parameter.type, Scope::flow, parameter.help, parameter.get));
+    }
+    for (const auto& more : {flow_features(), workload_features()}) {
+      features.insert(features.end(), more.begin(), more.end());
+    }
+    return features;
+  }();
+  return kFeatures;
+}
+
+std::span<const Feature> derived_features() {
+  return all_features().subspan(flow_parameters().size());
+}
+
+const Feature* find_feature(std::string_view name) {
+  const auto found = std::ranges::find(all_features(), name, &Feature::name);
+  return found == all_features().end() ? nullptr : &*found;
+}
+
+const Feature& feature(std::string_view name) {
+  const Feature* found = find_feature(name);
+  if (found == nullptr) throw std::logic_error("no feature " + std::string(name));
+  return *found;
+}
+
+const Feature* other_side(const Feature& sided) {
+  const std::size_t dot = sided.name.find('.');
+  if (dot == std::string::npos) return nullptr;
+  return find_feature((sided.name.starts_with("local") ? "remote" : "local") +
+                      sided.name.substr(dot));
+}
+
+bool delivers_to(const Flow& flow, const std::string& endpoint) {
+  return std::ranges::any_of(
+      flow.requests, [&](const Request& request) { return sink_of(flow, request) == endpoint; });
+}
+
+bool takes_from(const Flow& flow, const std::string& endpoint) {
+  return std::ranges::any_of(
+      flow.requests, [&](const Request& request) { return source_of(flow, request) == endpoint; });
+}
+
+std::uint32_t request_window(const Flow& flow) {
+  const auto awaiting = std::ranges::count_if(flow.requests, awaits_response, &Request::op);
+  if (awaiting == 0) return flow.send_depth;
+  // A queue is worked in order, so a READ that must wait holds up all that follows it.
+  const std::uint64_t allowed =
+      flow.outstanding_reads * flow.requests.size() / static_cast<std::size_t>(awaiting);
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(flow.send_depth, allowed));
+}
+
+Bytes bytes_in_flight(const Flow& flow, const std::string& endpoint) {
+  if (flow.is_loopback()) return 0;
+  const std::size_t length = flow.requests.size();
+  const auto payload = [&](std::size_t first, std::size_t count) {
+    Bytes total = 0;
+    for (std::size_t i = first; i < first + count; ++i) {
+      const Request& request = flow.requests[i % length];
+      if (sink_of(flow, request) == endpoint) total += request.size();
+    }
+    return total;
+  };
+  const std::uint32_t window = request_window(flow);
+  Bytes fullest_rest = 0;
+  for (std::size_t first = 0; first < length; ++first) {
+    fullest_rest = std::max(fullest_rest, payload(first, window % length));
+  }
+  const Bytes each_qp = window / length * payload(0, length) + fullest_rest;
+  return std::min(each_qp, Bytes{kUnbounded} / kMostFlows / flow.qps) * flow.qps;
+}
+
+Bytes bytes_in_flight(const Workload& workload, const std::string& endpoint) {
+  Bytes total = 0;
+  for (const Flow& flow : workload.flows) total += bytes_in_flight(flow, endpoint);
+  return total;
+}
+
+}  // namespace lurcher

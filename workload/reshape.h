@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "workload/workload.h"
+
+// Changes to one aspect of a flow's requests that leave the other aspects as they were.
+namespace lurcher {
+
+struct SgShape {
+  Bytes size = 0;
+  std::size_t elements = 1;
+  std::optional<Bytes> head;  // a first element smaller than the rest, such as a header
+
+  static SgShape of(const SgList& sges);
+
+  // Gives up elements, and then the head, where the size has too few bytes for them.
+  SgList list() const;
+};
+
+void set_size(Request& request, Bytes size);
+void set_elements(Request& request, std::size_t elements);
+void set_head(Request& request, std::optional<Bytes> head);
+
+// Gives every request this opcode, and turns the flow round if that keeps its data's direction.
+void set_ops(Flow& flow, Op op);
+
+// Receives of this many elements that fit the flow's SENDs. One element is the default.
+void set_receive_elements(Flow& flow, std::size_t elements);
+
+// After a change to the requests or the transport: refits the receives, and returns the
+// settings that no longer have any effect to their defaults.
+void tidy(Flow& flow);
+
+}  // namespace lurcher
