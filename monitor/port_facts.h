@@ -35,6 +35,6 @@ struct PortFacts {
 };
 
 PortFacts read_port_facts(const std::string& device, unsigned port,
-                          const std::string& sysfs = "/sys");
+                          const std::string& root = "/sys");
 
 }  // namespace lurcher

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "monitor/reading.h"
+#include "support/units.h"
+
+// What each driver's counters mean. `names` are shell patterns with spaces between them, over
+// the names as a Reading has them. `driver` is an RDMA driver, a netdev's driver, "infiniband"
+// for that link layer, or empty for all.
+namespace lurcher {
+
+inline constexpr std::string_view kEthernetPrefix = "eth.";
+inline constexpr std::string_view kCommandPrefix = "diag.";
+
+enum class Origin { port_counters, hw_counters, ethernet, command };
+
+struct Behaviour {
+  enum class Kind {
+    counts,
+    wraps,   // starts again from 0 after `bits`
+    sticks,  // stays at all ones in `bits`
+    gauge,
+    left_out,
+  };
+  Kind kind = Kind::counts;
+  unsigned bits = 64;
+  Seconds refresh{};  // how old a value can be
+};
+
+// The first rule that fits; a plain 64-bit count if none does.
+Behaviour behaviour_of(Origin origin, std::string_view driver, const std::string& name);
+
+struct SignalRule {
+  Signal signal;
+  std::string_view driver;
+  std::string_view names;
+  double scale = 1;
+  bool largest = false;  // of the counters, where others add up
+};
+// Of the rules for one signal, the first that names a counter which the port has decides.
+std::span<const SignalRule> signal_rules();
+
+// In these patterns % stands for tx or rx, and # for a priority.
+struct PauseRule {
+  std::string_view driver;
+  std::string_view microseconds;
+  std::string_view untimed_frames;  // pauses that no duration covers
+  std::string_view priority_bytes;
+  std::string_view listed_under_pfc;  // a counter that exists only while the priority has PFC
+};
+const PauseRule* pause_rule(std::string_view driver);
+
+bool matches_any(std::string_view patterns, const std::string& name);
+
+}  // namespace lurcher

@@ -1,0 +1,204 @@
+#include "monitor/port_facts.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <linux/pci_regs.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <array>
+
+#include "monitor/sysfs.h"
+#include "support/files.h"
+
+namespace lurcher {
+namespace {
+
+// udev renames devices ("rocep1s0"), so the name is the last resort.
+std::optional<std::string> rdma_driver(const std::string& folder) {
+  struct Known {
+    std::string_view driver;
+    std::string_view pci_driver;
+    std::string_view name_prefix;
+  };
+  static constexpr auto kKnown = std::to_array<Known>({{"mlx5", "mlx5_core", "mlx5_"},
+                                                       {"mlx4", "mlx4_core", "mlx4_"},
+                                                       {"bnxt_re", "bnxt_en", "bnxt_re"},
+                                                       {"irdma", "ice", "irdma"},
+                                                       {"irdma", "i40e", "i40iw"},
+                                                       {"irdma", "iavf", "irdma"}});
+  // A software device may borrow the PCI function of the netdev under it.
+  const std::string description = sysfs::text(folder + "/node_desc").value_or("");
+  if (description.starts_with("Software iWARP")) return "siw";
+  if (description == "rxe" || sysfs::exists(folder + "/parent")) return "rxe";
+
+  auto bound = sysfs::driver_of(folder);
+  for (const Known& known : kKnown) {
+    if (bound ? *bound == known.pci_driver
+              : sysfs::last_part(folder).starts_with(known.name_prefix)) {
+      return std::string(known.driver);
+    }
+  }
+  return bound;
+}
+
+// In switchdev mode a function also lists a representor ("pf0vf1") for each of its VFs.
+std::optional<std::string> netdev_of_function(const std::string& function, unsigned port) {
+  for (const std::string& name : sysfs::entries(function + "/net")) {
+    const std::string folder = fmt::format("{}/net/{}", function, name);
+    if (sysfs::text(folder + "/phys_port_name").value_or("").find("pf") != std::string::npos) {
+      continue;
+    }
+    if (sysfs::count(folder + "/dev_port").value_or(0) == port - 1) return name;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> netdev_of_port(const std::string& device_folder,
+                                          const std::string& port_folder, unsigned port) {
+  // The lowest index in use belongs to the netdev itself, not to a VLAN on it.
+  const std::size_t gids = sysfs::entries(port_folder + "/gid_attrs/ndevs").size();
+  for (std::size_t index = 0; index < gids; ++index) {
+    auto name = sysfs::text(fmt::format("{}/gid_attrs/ndevs/{}", port_folder, index));
+    if (name) return name;
+  }
+  if (auto parent = sysfs::text(device_folder + "/parent")) return parent;
+  return netdev_of_function(device_folder + "/device", port);
+}
+
+// VLANs, bonds and bridges all link to what lies under them as lower_NAME.
+void add_physical_netdevs(const std::string& root, const std::string& netdev,
+                          std::vector<std::string>& found, unsigned depth = 0) {
+  constexpr unsigned kDeepestStack = 8;  // the kernel's MAX_NEST_DEV
+  constexpr std::string_view kLower = "lower_";
+  const std::string folder = sysfs::netdev_folder(root, netdev);
+  bool stacked = false;
+  for (const std::string& entry : sysfs::entries(folder)) {
+    if (!entry.starts_with(kLower) || depth == kDeepestStack) continue;
+    stacked = true;
+    add_physical_netdevs(root, entry.substr(kLower.size()), found, depth + 1);
+  }
+  if (stacked) return;
+  const std::string physical = netdev_of_function(folder + "/device/physfn", 1).value_or(netdev);
+  if (std::ranges::find(found, physical) == found.end()) found.push_back(physical);
+}
+
+std::optional<BitRate> infiniband_rate(const std::string& port_folder) {
+  const auto gbps = sysfs::leading_number(port_folder + "/rate");
+  if (!gbps) return std::nullopt;
+  const std::string rate = sysfs::text(port_folder + "/rate").value_or("");
+  // Up to FDR the figure is the signalling rate. Old kernels name no speed for SDR.
+  for (const char* coded_8b10b : {"X)", "SDR)", "DDR)", "QDR)"}) {
+    if (rate.ends_with(coded_8b10b)) return BitRate::from_gbps(*gbps * 0.8);
+  }
+  constexpr double kFdrDataShare = 14.0625 * 64 / 66 / 14;
+  return BitRate::from_gbps(*gbps * (rate.ends_with("FDR)") ? kFdrDataShare : 1));
+}
+
+std::optional<BitRate> link_rate(const std::string& root, const std::string& port_folder,
+                                 const PortFacts& facts) {
+  const std::string state = sysfs::text(port_folder + "/state").value_or("");
+  if (facts.software || state.ends_with("DOWN")) return std::nullopt;
+  if (facts.infiniband) return infiniband_rate(port_folder);
+  if (facts.netdev) {
+    const auto mbps = sysfs::leading_number(sysfs::netdev_folder(root, *facts.netdev) + "/speed");
+    if (mbps) return BitRate::from_bps(*mbps * 1e6);
+  }
+  // Other drivers' ports call every Ethernet link above 40 Gb/s 100.
+  const auto gbps = sysfs::leading_number(port_folder + "/rate");
+  return gbps && facts.driver == "mlx5" ? std::optional(BitRate::from_gbps(*gbps)) : std::nullopt;
+}
+
+// Configuration space ends after 64 bytes for anyone but root.
+std::optional<unsigned> max_payload(const std::string& function) {
+  constexpr int kMostCapabilities = 48;
+  const std::string config = read_file(function + "/config").value_or("");
+  if (config.size() < PCI_CFG_SPACE_SIZE) return std::nullopt;
+  const auto byte = [&](std::size_t at) -> unsigned {
+    return at < config.size() ? static_cast<unsigned char>(config[at]) : 0;
+  };
+  unsigned at = byte(PCI_CAPABILITY_LIST);
+  for (int seen = 0; at != 0 && seen < kMostCapabilities; ++seen) {
+    if (byte(at) == PCI_CAP_ID_EXP) {
+      return 128U << ((byte(at + PCI_EXP_DEVCTL) & PCI_EXP_DEVCTL_PAYLOAD) >> 5);
+    }
+    at = byte(at + PCI_CAP_LIST_NEXT);
+  }
+  return std::nullopt;
+}
+
+std::optional<BitRate> raw_pcie_rate(const std::string& function) {
+  // QEMU's and VMware's bridges report links that do not exist.
+  const std::string vendor = sysfs::text(function + "/vendor").value_or("");
+  if (vendor == "0x1b36" || vendor == "0x15ad") return std::nullopt;
+  const auto transfers = sysfs::leading_number(function + "/current_link_speed");
+  const auto lanes = sysfs::leading_number(function + "/current_link_width");
+  if (!transfers || !lanes) return std::nullopt;
+  double coding = 128.0 / 130;
+  if (*transfers < 8) coding = 0.8;
+  if (*transfers > 32) coding = 242.0 / 256;
+  return BitRate::from_gbps(*transfers * *lanes * coding);
+}
+
+// The PCI functions from the root port down to the one at or above `path`.
+std::vector<std::string> pci_chain(const std::string& path) {
+  std::vector<std::string> chain;
+  std::string folder = sysfs::real_path(path).value_or("");
+  for (; !folder.empty(); folder.resize(folder.rfind('/'))) {
+    if (::fnmatch("[0-9a-f]*:??:??.?", sysfs::last_part(folder).c_str(), 0) == 0) {
+      chain.insert(chain.begin(), folder);
+    }
+  }
+  return chain;
+}
+
+void add_pci_facts(const std::string& device_folder, PortFacts& facts) {
+  constexpr unsigned kUsualMaxPayload = 256;
+  constexpr double kTlpOverhead = 24;
+  std::vector<std::string> chain = pci_chain(device_folder + "/device");
+  if (chain.empty()) return;
+  facts.pci_address = sysfs::last_part(chain.back());
+  if (chain.size() > 1) facts.root_port = sysfs::last_part(chain.front());
+  if (const auto node = sysfs::count(chain.back() + "/numa_node")) {
+    facts.numa_node = static_cast<std::uint32_t>(*node);
+  }
+  if (const auto parent = sysfs::real_path(chain.back() + "/physfn")) {
+    facts.virtual_function = true;
+    chain.back() = *parent;  // a VF reports no link
+  }
+  auto narrowest = raw_pcie_rate(chain.back());
+  if (!narrowest) return;
+  for (const std::string& bridge : chain) {
+    narrowest = std::min(*narrowest, raw_pcie_rate(bridge).value_or(*narrowest));
+  }
+  const double payload = max_payload(chain.back()).value_or(kUsualMaxPayload);
+  facts.pcie = *narrowest * (payload / (payload + kTlpOverhead));
+}
+
+}  // namespace
+
+PortFacts read_port_facts(const std::string& device, unsigned port, const std::string& root) {
+  PortFacts facts;
+  if (utsname system{}; ::uname(&system) == 0) facts.kernel = system.release;
+  const std::string device_folder = fmt::format("{}/class/infiniband/{}", root, device);
+  const std::string port_folder = sysfs::port_folder(root, device, port);
+  facts.in_sysfs = sysfs::exists(port_folder);
+  if (!facts.in_sysfs) return facts;
+
+  facts.driver = rdma_driver(device_folder);
+  facts.software = facts.driver == "rxe" || facts.driver == "siw";
+  facts.firmware = sysfs::text(device_folder + "/fw_ver");
+  facts.board = sysfs::text(device_folder + "/board_id");
+  facts.infiniband = sysfs::text(port_folder + "/link_layer") == "InfiniBand";
+  facts.netdev = netdev_of_port(device_folder, port_folder, port);
+  if (facts.netdev && !facts.infiniband) {
+    add_physical_netdevs(root, *facts.netdev, facts.physical_netdevs);
+  }
+  facts.link = link_rate(root, port_folder, facts);
+  if (!facts.software) add_pci_facts(device_folder, facts);
+  // A bond's members are separate functions, each with a link of its own or a share of one.
+  if (facts.physical_netdevs.size() > 1) facts.pcie.reset();
+  return facts;
+}
+
+}  // namespace lurcher

@@ -1,0 +1,88 @@
+#include "monitor/signals.h"
+
+#include <algorithm>
+#include <set>
+
+#include "monitor/ethernet.h"
+#include "support/text.h"
+
+namespace lurcher {
+namespace {
+
+struct Matched {
+  bool present = false;
+  bool complete = true;  // every counter has a value
+  double sum = 0;
+  double largest = 0;
+};
+
+Matched matched(const Rates& rates, std::string_view patterns) {
+  Matched result;
+  for (const auto& [name, rate] : rates) {
+    if (!matches_any(patterns, name)) continue;
+    result.present = true;
+    result.complete = result.complete && rate.has_value();
+    result.sum += rate.value_or(0);
+    result.largest = std::max(result.largest, rate.value_or(0));
+  }
+  return result;
+}
+
+std::string filled_in(std::string_view patterns, std::string_view mark, std::string_view word) {
+  return join(split(patterns, mark), word);
+}
+
+}  // namespace
+
+std::map<Signal, double> signals_from(const Rates& rates, std::span<const std::string> drivers) {
+  std::map<Signal, double> signals;
+  std::set<Signal> decided;
+  for (const SignalRule& rule : signal_rules()) {
+    const bool applies = rule.driver.empty() || std::ranges::count(drivers, rule.driver) > 0;
+    if (!applies || decided.contains(rule.signal)) continue;
+    const Matched counters = matched(rates, rule.names);
+    if (!counters.present) continue;
+    decided.insert(rule.signal);
+    if (counters.complete) {
+      signals[rule.signal] = (rule.largest ? counters.largest : counters.sum) * rule.scale;
+    }
+  }
+  return signals;
+}
+
+std::optional<double> pause_ratio(std::span<const Rates> ports, const PauseRule& rule,
+                                  std::string_view direction) {
+  double worst = 0;
+  bool saw_everything = !ports.empty();
+  for (const Rates& port : ports) {
+    const Matched timed = matched(port, filled_in(rule.microseconds, "%", direction));
+    const Matched untimed = matched(port, filled_in(rule.untimed_frames, "%", direction));
+    worst = std::max(worst, timed.largest / 1e6);
+    saw_everything = saw_everything && timed.present && timed.complete && untimed.sum == 0;
+  }
+  // Pauses that were seen stand; "none" needs every counter's word for it.
+  if (worst == 0 && !saw_everything) return std::nullopt;
+  return std::min(worst, 1.0);
+}
+
+std::optional<unsigned> busiest_priority(const Rates& rates, const PauseRule& rule,
+                                         double rdma_bytes) {
+  // Loopback never reaches the port, where other traffic then would pass for ours.
+  double most = rdma_bytes / 2;
+  std::optional<unsigned> busiest;
+  for (unsigned priority = 0; priority < kPriorities && rdma_bytes > 0; ++priority) {
+    const Matched bytes =
+        matched(rates, filled_in(rule.priority_bytes, "#", std::to_string(priority)));
+    if (bytes.sum < most) continue;
+    most = bytes.sum;
+    busiest = priority;
+  }
+  return busiest;
+}
+
+std::optional<bool> listed_under_pfc(const Rates& rates, const PauseRule& rule, unsigned priority) {
+  if (rule.listed_under_pfc.empty()) return std::nullopt;
+  return rates.contains(filled_in(rule.listed_under_pfc, "#", std::to_string(priority)));
+}
+
+}  // namespace lurcher

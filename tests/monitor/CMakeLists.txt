@@ -1,0 +1,1 @@
+lurcher_test(monitor SOURCES counters_test.cpp host_test.cpp pcm_test.cpp LINK lurcher_monitor)
