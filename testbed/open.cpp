@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "support/command_words.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "testbed/external/command_words.h"
 #include "testbed/external/external_testbed.h"
 
 namespace lurcher {

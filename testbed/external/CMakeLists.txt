@@ -1,1 +1,1 @@
-lurcher_library(external SOURCES command_words.cpp external_testbed.cpp PUBLIC lurcher_testbed)
+lurcher_library(external SOURCES external_testbed.cpp PUBLIC lurcher_testbed)

@@ -1,4 +1,4 @@
-#include "testbed/external/command_words.h"
+#include "support/command_words.h"
 
 #include <fmt/core.h>
 
@@ -46,7 +46,7 @@ std::vector<std::string> command_words(std::string_view command) {
     throw InputError(fmt::format("the command has a {} that is never closed: {}", *quote, command));
   }
   if (words.empty() || words.front().empty()) {
-    throw InputError("the command is empty; write it as in 'exec:./simulator --seed 1'");
+    throw InputError("the command is empty; give a program and its arguments");
   }
   return words;
 }
