@@ -2,4 +2,5 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(support)
+add_subdirectory(device)
 add_subdirectory(monitor)

@@ -1,0 +1,145 @@
+#include <fmt/core.h>
+#include <sched.h>
+
+#include "tests/device/objects.h"
+
+namespace lurcher::device {
+namespace {
+
+void carry_out_for(Cq& cq) {
+  for (const std::uint32_t number : std::exchange(cq.senders, {})) {
+    const auto found = world().qps.find(number);
+    if (found != world().qps.end()) carry_out_requests(*found->second);
+  }
+}
+
+int take_completions(Cq& cq, int most, ibv_wc* entries) {
+  int taken = 0;
+  while (taken < most && !cq.completions.empty()) {
+    const Completion completion = cq.completions.front();
+    cq.completions.pop_front();
+    const auto found = world().qps.find(completion.entry.qp_num);
+    if (found == world().qps.end()) continue;  // destroying a QP takes its entries with it
+    Qp& qp = *found->second;
+    if (completion.retires) {
+      qp.retired = std::max(qp.retired, *completion.retires);
+    } else if (qp.receives().outstanding > 0) {
+      --qp.receives().outstanding;
+    }
+    entries[taken++] = completion.entry;
+  }
+  return taken;
+}
+
+int poll_queue(ibv_cq* handle, int most, ibv_wc* entries) {
+  auto lock = lock_world();
+  Cq* cq = find<Cq>(handle);
+  if (cq == nullptr || cq->overrun) return -1;
+  carry_out_for(*cq);
+  const int taken = take_completions(*cq, most, entries);
+  lock.unlock();
+  if (taken == 0) ::sched_yield();  // spinning threads outnumber the CPUs that tests get
+  return taken;
+}
+
+int arm_queue(ibv_cq* handle, int /*solicited_only*/) {
+  const auto lock = lock_world();
+  Cq* cq = find<Cq>(handle);
+  if (cq == nullptr) return EINVAL;
+  cq->armed = true;
+  carry_out_for(*cq);
+  return 0;
+}
+
+}  // namespace
+
+void add_completion_verbs(ibv_context_ops& verbs) {
+  verbs.poll_cq = poll_queue;
+  verbs.req_notify_cq = arm_queue;
+}
+
+void complete(ibv_cq* queue, const Completion& completion) {
+  Cq& cq = *static_cast<Cq*>(queue);
+  if (cq.overrun) return;
+  if (cq.completions.size() == static_cast<std::size_t>(cq.cqe)) {
+    cq.overrun = true;
+    violation(fmt::format("overran a CQ of {} entries", cq.cqe));
+    find<Context>(cq.context)
+        ->async.push({.element = {.cq = queue}, .event_type = IBV_EVENT_CQ_ERR});
+    return;
+  }
+  cq.completions.push_back(completion);
+  if (std::exchange(cq.armed, false) && cq.channel != nullptr) {
+    static_cast<Channel*>(cq.channel)->queue.push(&cq);
+  }
+}
+
+}  // namespace lurcher::device
+
+namespace dev = lurcher::device;
+
+ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  const auto lock = dev::lock_world();
+  if (!dev::may_make_object()) return dev::refuse(ENOMEM);
+  auto* channel = dev::make<dev::Channel, ibv_comp_channel>({dev::find<dev::Context>(context)});
+  channel->context = context;
+  channel->fd = channel->queue.ready.get();
+  return channel;
+}
+
+int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  const auto lock = dev::lock_world();
+  return dev::destroy(channel, dev::Channel::kKind);
+}
+
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
+                      int comp_vector) {
+  const auto lock = dev::lock_world();
+  if (comp_vector < 0 || comp_vector >= context->num_comp_vectors || cqe < 1) {
+    return dev::refuse(dev::violation("a CQ needs entries, and a vector that the device has"));
+  }
+  if (std::cmp_greater(cqe, dev::nic_of(context).profile().max_cq_entries)) {
+    return dev::refuse(EINVAL);
+  }
+  if (!dev::may_make_object()) return dev::refuse(ENOMEM);
+  auto* cq =
+      dev::make<dev::Cq, ibv_cq>({dev::find<dev::Context>(context),
+                                  channel != nullptr ? dev::find<dev::Channel>(channel) : nullptr});
+  cq->context = context;
+  cq->channel = channel;
+  cq->cq_context = cq_context;
+  cq->cqe = cqe;
+  return cq;
+}
+
+int ibv_destroy_cq(ibv_cq* cq) {
+  const auto lock = dev::lock_world();
+  const auto* found = dev::find<dev::Cq>(cq);
+  if (const int error = dev::check_unused(found)) return error;
+  if (found->unacknowledged > 0) dev::violation("destroying a CQ with events unacknowledged hangs");
+  if (cq->channel != nullptr) {
+    static_cast<dev::Channel*>(cq->channel)->queue.drop_if([&](auto* from) {
+      return from == found;
+    });
+  }
+  return dev::destroy(cq, dev::Cq::kKind);
+}
+
+int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+  while (dev::await_event(channel->fd)) {
+    const auto lock = dev::lock_world();
+    auto& queue = static_cast<dev::Channel*>(channel)->queue;
+    if (queue.events.empty()) continue;
+    dev::Cq* from = queue.pop();
+    ++from->unacknowledged;
+    *cq = from;
+    *cq_context = from->cq_context;
+    return 0;
+  }
+  return -1;
+}
+
+void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
+  const auto lock = dev::lock_world();
+  if (auto* found = dev::find<dev::Cq>(cq)) found->unacknowledged -= nevents;
+}

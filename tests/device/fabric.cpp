@@ -1,0 +1,199 @@
+#include "tests/device/fabric.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+#include "tests/device/objects.h"
+
+namespace lurcher::device {
+namespace {
+
+// The IPv4 entries move from NIC to NIC, as they do from host to host.
+std::vector<GidEntry> usual_gids(const Profile& profile, std::uint32_t host) {
+  const std::string link_local = fmt::format("fe80::{}", host);
+  const std::string ipv4 = fmt::format("::ffff:192.0.2.{}", host);
+  if (profile.wire != Wire::roce) return {{0, IBV_GID_TYPE_IB, link_local}};
+  std::vector<GidEntry> gids;
+  for (const auto& [index, address] :
+       {std::pair{0U, link_local}, {2U, fmt::format("2001:db8::{}", host)}, {4 + 2 * host, ipv4}}) {
+    if (profile.roce_v1) gids.push_back({index, IBV_GID_TYPE_ROCE_V1, address});
+    gids.push_back({index + 1, IBV_GID_TYPE_ROCE_V2, address});
+  }
+  return gids;
+}
+
+const Nic& nic_named(const std::string& name) {
+  for (const Nic& nic : world().nics) {
+    if (nic.setup.name == name) return nic;
+  }
+  throw std::out_of_range("no NIC is named " + name);
+}
+
+}  // namespace
+
+World& world() {
+  static World the_world;
+  return the_world;
+}
+
+std::unique_lock<std::recursive_mutex> lock_world() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+const GidEntry* Nic::gid(std::uint32_t index) const {
+  const auto found = std::ranges::find(setup.gids, index, &GidEntry::index);
+  return found == setup.gids.end() ? nullptr : &*found;
+}
+
+int violation(const std::string& what, int error) {
+  constexpr std::size_t kMostKept = 8;
+  if (world().violations.size() < kMostKept) world().violations.push_back(what);
+  return error;
+}
+
+Object* find_object(const void* handle, std::string_view kind) {
+  const auto found = world().objects.find(handle);
+  if (found != world().objects.end() && found->second->kind == kind) return found->second.get();
+  violation(fmt::format("used a {} that does not exist", kind));
+  return nullptr;
+}
+
+bool may_make_object() {
+  std::optional<std::uint64_t>& left = world().faults.objects_left;
+  if (!left) return true;
+  if (*left == 0) return false;
+  --*left;
+  return true;
+}
+
+void adopt(const void* handle, std::unique_ptr<Object> object, std::string_view kind,
+           std::vector<Object*> built_on) {
+  std::erase(built_on, nullptr);
+  for (Object* base : built_on) ++base->users;
+  object->kind = kind;
+  object->serial = ++world().last_serial;
+  object->built_on = std::move(built_on);
+  world().objects.emplace(handle, std::move(object));
+}
+
+int check_unused(const Object* object) {
+  if (object == nullptr) return EINVAL;
+  if (object->users == 0) return 0;
+  return violation(fmt::format("destroyed a {} that is still in use", object->kind), EBUSY);
+}
+
+int destroy(const void* handle, std::string_view kind) {
+  const Object* object = find_object(handle, kind);
+  if (const int error = check_unused(object)) return error;
+  for (Object* base : object->built_on) --base->users;
+  world().objects.erase(handle);
+  return 0;
+}
+
+bool await_event(int descriptor) {
+  const bool blocking = (::fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0;
+  pollfd readable{.fd = descriptor, .events = POLLIN};
+  if (::poll(&readable, 1, blocking ? -1 : 0) > 0) return true;
+  errno = blocking ? EINTR : EAGAIN;
+  return false;
+}
+
+std::string gid_text(const ibv_gid& gid) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return ::inet_ntop(AF_INET6, gid.raw, text.data(), text.size());
+}
+
+ibv_gid gid_from_text(const std::string& text) {
+  ibv_gid gid{};
+  if (::inet_pton(AF_INET6, text.c_str(), gid.raw) != 1) throw std::invalid_argument(text);
+  return gid;
+}
+
+Fabric::Fabric(const std::vector<NicSetup>& nics) {
+  const auto lock = lock_world();
+  if (!world().nics.empty()) throw std::logic_error("one fabric exists at a time");
+  for (const NicSetup& setup : nics) {
+    Nic& nic = world().nics.emplace_back();
+    const auto host = static_cast<std::uint32_t>(world().nics.size());
+    const bool iwarp = setup.profile->wire == Wire::iwarp;
+    nic.setup = setup;
+    if (setup.gids.empty()) nic.setup.gids = usual_gids(*setup.profile, host);
+    if (setup.profile->wire == Wire::infiniband) nic.lid = static_cast<std::uint16_t>(10 + host);
+    nic.node_type = iwarp ? IBV_NODE_RNIC : IBV_NODE_CA;
+    nic.transport_type = iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
+    setup.name.copy(nic.name, sizeof nic.name - 1);
+    ("/sys/class/infiniband/" + setup.name).copy(nic.ibdev_path, sizeof nic.ibdev_path - 1);
+  }
+}
+
+Fabric::~Fabric() {
+  const auto lock = lock_world();
+  world() = World{};
+}
+
+void Fabric::allow_requests(std::uint64_t count) {
+  const auto lock = lock_world();
+  world().allowance = count;
+  for (const auto& [number, qp] : world().qps) carry_out_requests(*qp);
+}
+
+void Fabric::inject(const Faults& faults) {
+  const auto lock = lock_world();
+  world().faults = faults;
+}
+
+Records Fabric::records() const {
+  const auto lock = lock_world();
+  return world().records;
+}
+
+void Fabric::forget_destroyed() {
+  const auto lock = lock_world();
+  Records& records = world().records;
+  std::erase_if(records.qps, [](const auto& qp) { return !world().qps.contains(qp.first); });
+  std::erase_if(records.mrs, [](const auto& mr) { return !world().mrs.contains(mr.first); });
+  std::erase_if(records.srqs, [](const auto& srq) {
+    return std::ranges::none_of(world().objects,
+                                [&](const auto& live) { return live.second->serial == srq.first; });
+  });
+}
+
+std::size_t Fabric::stalled_qps(std::size_t outstanding) const {
+  const auto lock = lock_world();
+  return static_cast<std::size_t>(std::ranges::count_if(world().qps, [&](const auto& entry) {
+    const Qp& qp = *entry.second;
+    return qp.record->carried_out >= world().allowance && qp.pending.size() >= outstanding;
+  }));
+}
+
+std::map<std::string, std::size_t> Fabric::live_objects() const {
+  const auto lock = lock_world();
+  std::map<std::string, std::size_t> counts;
+  for (const auto& [handle, object] : world().objects) {
+    const auto is_this = [&at = handle](const auto& opened) { return opened.second == at; };
+    if (std::ranges::none_of(world().cm_contexts, is_this)) ++counts[std::string(object->kind)];
+  }
+  return counts;
+}
+
+std::vector<std::string> Fabric::violations() const {
+  const auto lock = lock_world();
+  return world().violations;
+}
+
+std::uint16_t Fabric::lid(const std::string& nic) const { return nic_named(nic).lid; }
+
+GidEntry Fabric::gid(const std::string& nic, std::uint32_t index) const {
+  const GidEntry* entry = nic_named(nic).gid(index);
+  if (entry == nullptr) throw std::out_of_range(fmt::format("{} has no GID {}", nic, index));
+  return *entry;
+}
+
+}  // namespace lurcher::device
