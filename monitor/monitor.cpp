@@ -10,6 +10,8 @@
 #include "monitor/counter_command.h"
 #include "monitor/signals.h"
 #include "monitor/sysfs.h"
+#include "support/command_words.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace lurcher {
@@ -98,11 +100,11 @@ void Monitor::State::add_sysfs_sources(unsigned port) {
   drivers.push_back(driver);
   if (facts.infiniband) drivers.emplace_back("infiniband");
   if (!facts.software) sources.push_back({Origin::port_counters, folder + "/counters", driver});
+  // Some drivers count only for the whole device.
   for (const std::string& place : {folder + "/hw_counters", folder + "/../../hw_counters"}) {
     if (!sysfs::exists(place)) continue;
     const std::chrono::milliseconds lifespan(sysfs::count(place + "/lifespan").value_or(0));
     sources.push_back({Origin::hw_counters, place, driver, lifespan});
-    // Those of the whole device repeat the port's names on some drivers.
     break;
   }
 }
@@ -123,8 +125,13 @@ void Monitor::State::add_ethernet_sources() {
 
 void Monitor::State::add_command(unsigned port) {
   if (trimmed(options.counter_command).empty()) return;
-  std::vector<std::string> argv = split(options.counter_command, " ");
-  std::erase(argv, "");
+  std::vector<std::string> argv;
+  try {
+    argv = command_words(options.counter_command);
+  } catch (const InputError& error) {
+    note(fmt::format("{} is not run: {}", kCommandVariable, error.what()));
+    return;
+  }
   const std::map<std::string_view, std::string> marks = {{"{device}", device},
                                                          {"{port}", std::to_string(port)},
                                                          {"{netdev}", facts.netdev.value_or("")},

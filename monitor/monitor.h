@@ -41,8 +41,8 @@ struct TrafficPriority {
 class Monitor {
  public:
   Monitor(const std::string& device, unsigned port, MonitorOptions options = {});
-  Monitor(Monitor&&) noexcept;
-  Monitor& operator=(Monitor&&) noexcept;
+  Monitor(Monitor&& other) noexcept;
+  Monitor& operator=(Monitor&& other) noexcept;
   ~Monitor();
 
   const PortFacts& facts() const;
@@ -57,7 +57,7 @@ class Monitor {
 
   // Over less than this, the counters that are refreshed only now and then stay unknown. It is
   // above 2 s on bnxt and ice, pause counters included: watch a pause budget over a trailing run
-  // of samples at least this long.
+  // of samples at least this long. (mlx5's PCIe stall gauge needs 1 s, and is not counted here.)
   Seconds shortest_window() const;
 
   // The priority that carried most of the run's bytes, where the driver counts them.
