@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/error.h"
 #include "support/text.h"
 #include "workload/footprint.h"
 #include "workload/parameters.h"
@@ -166,6 +167,17 @@ class FitCheck {
 
 std::optional<Problem> find_misfit(const Workload& workload, const Capabilities& capabilities) {
   return FitCheck(capabilities).check(workload);
+}
+
+void expect_endpoints(const Workload& workload, const Capabilities& capabilities) {
+  const std::optional<Problem> misfit = find_misfit(workload, capabilities);
+  if (misfit && misfit->field == "direction") throw InputError(misfit->message);
+}
+
+void expect_fit(const Workload& workload, const Capabilities& capabilities) {
+  expect_endpoints(workload, capabilities);
+  if (const auto misfit = find_misfit(workload, capabilities))
+    throw EnvironmentError(misfit->message);
 }
 
 }  // namespace lurcher

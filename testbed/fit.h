@@ -10,4 +10,9 @@ namespace lurcher {
 // Why this testbed cannot run a valid workload, as far as its capabilities tell.
 std::optional<Problem> find_misfit(const Workload& workload, const Capabilities& capabilities);
 
+// For a workload that the user gave. Both throw InputError for an endpoint that the testbed
+// lacks, and the second EnvironmentError for any other misfit.
+void expect_endpoints(const Workload& workload, const Capabilities& capabilities);
+void expect_fit(const Workload& workload, const Capabilities& capabilities);
+
 }  // namespace lurcher

@@ -16,6 +16,9 @@ struct RunPlan {
   // The run is cut short once an endpoint has sent pauses for this long in all.
   Seconds pause_budget{0.25};
 
+  // Counts a campaign's experiments, also across a resume. A simulator draws its noise from it.
+  std::uint64_t serial = 0;
+
   // Called with the measurement so far as each steady interval ends, on testbeds that stream
   // them. True ends the run.
   std::function<bool(const Measurement&)> is_enough;

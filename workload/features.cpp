@@ -193,13 +193,23 @@ std::span<const Feature> all_features() {
     for (const auto& more : {flow_features(), workload_features()}) {
       features.insert(features.end(), more.begin(), more.end());
     }
+    for (const LoadParameter& parameter : load_parameters()) {
+      features.push_back({"host_load." + parameter.name, parameter.type, Scope::workload,
+                          parameter.help, [&parameter](const Workload& workload, const Flow&) {
+                            std::vector<Level> values;
+                            for (const HostLoad& load : workload.host_load)
+                              values.push_back(parameter.get(load));
+                            return values;
+                          }});
+    }
     return features;
   }();
   return kFeatures;
 }
 
 std::span<const Feature> derived_features() {
-  return all_features().subspan(flow_parameters().size());
+  const std::span<const Feature> rest = all_features().subspan(flow_parameters().size());
+  return rest.first(rest.size() - load_parameters().size());
 }
 
 const Feature* find_feature(std::string_view name) {
@@ -215,7 +225,7 @@ const Feature& feature(std::string_view name) {
 
 const Feature* other_side(const Feature& sided) {
   const std::size_t dot = sided.name.find('.');
-  if (dot == std::string::npos) return nullptr;
+  if (!named<Side>(sided.name.substr(0, dot))) return nullptr;
   return find_feature((sided.name.starts_with("local") ? "remote" : "local") +
                       sided.name.substr(dot));
 }

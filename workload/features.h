@@ -11,7 +11,8 @@
 namespace lurcher {
 
 // Something true of a workload, seen from one of its flows: a parameter, or a quantity derived
-// from several. `op` and `message_size` have a value for each request; the rest have one.
+// from several. `op` and `message_size` have a value for each request, and `host_load.*` for
+// each load; the rest have one.
 struct Feature {
   enum class Scope { flow, workload };
 

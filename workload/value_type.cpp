@@ -5,12 +5,18 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "support/document.h"
 #include "support/text.h"
 
 namespace lurcher {
+
+double octaves(Level from, Level to) {
+  return std::log2(std::max(static_cast<double>(to), 0.5) /
+                   std::max(static_cast<double>(from), 0.5));
+}
 
 Level ValueType::parse(std::string_view text) const {
   if (scale == Scale::flag) {

@@ -23,6 +23,9 @@ constexpr Level level_of(Enum value) {
   return word_level(static_cast<std::size_t>(value));
 }
 
+// How many doublings lie between two amounts. Zero counts as a half.
+double octaves(Level from, Level to);
+
 // How the numbers of a setting lie: how to draw one, and what is halfway between two.
 enum class Scale { words_only, flag, linear, log, power_of_two };
 

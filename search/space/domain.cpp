@@ -17,8 +17,6 @@ constexpr double kNearAnEnd = 0.30;
 constexpr double kNearShare = 0.22;  // of the range, on its own scale
 constexpr double kRoundNumber = 0.4;
 
-double log_position(Level level) { return std::log2(std::max(static_cast<double>(level), 0.5)); }
-
 // People also write a range as 1-16, 1...16 or "1 to 16".
 std::vector<std::string> range_ends(const std::string& text) {
   for (const std::string_view separator : {"...", "..", " to ", "–"}) {
@@ -32,8 +30,6 @@ std::vector<std::string> range_ends(const std::string& text) {
 }
 
 }  // namespace
-
-double octaves(Level from, Level to) { return log_position(to) - log_position(from); }
 
 Domain Domain::read(const Node& node, const ValueType& type) {
   Domain domain(type);
@@ -136,7 +132,7 @@ Level Domain::draw_in(Span span, Random& random) const {
     return span.low +
            static_cast<Level>(place * static_cast<double>(span.high - span.low + 1) * (1 - 1e-12));
   }
-  double position = log_position(span.low) + place * octaves(span.low, span.high + 1);
+  double position = octaves(1, span.low) + place * octaves(span.low, span.high + 1);
   if (random.chance(kRoundNumber)) position = std::round(position);
   return std::clamp(static_cast<Level>(std::exp2(position)), span.low, span.high);
 }

@@ -58,7 +58,4 @@ class Domain {
   std::vector<Span> spans_;  // in order, and apart
 };
 
-// How many doublings lie between two amounts. Zero counts as a half.
-double octaves(Level from, Level to);
-
 }  // namespace lurcher

@@ -162,6 +162,17 @@ SpaceFile find_space(const std::string& path_or_name) {
   throw InputError(fmt::format("no such file, and {}", unknown_name("space", path_or_name, names)));
 }
 
+Space space_around(const Workload& workload) {
+  Space space = space_of_defaults();
+  const Flow& first = workload.flows[0];
+  space.domain("op") = Domain(feature("op").type, level_of(first.requests[0].op));
+  for (const FlowParameter& parameter : flow_parameters()) {
+    space.domain(parameter.name) = Domain(parameter.type, parameter.get(first));
+  }
+  space.include(workload);
+  return space;
+}
+
 Space parse_space(const SpaceFile& file) {
   const Node root = parse_yaml(file.text, file.name);
   check_format(root, 1);

@@ -19,6 +19,9 @@ SpaceFile find_space(const std::string& path_or_name);
 // Throws InputError, also when no workload in the space could be valid on any device.
 Space parse_space(const SpaceFile& file);
 
+// The smallest space that holds the workload.
+Space space_around(const Workload& workload);
+
 std::span<const EmbeddedFile> shipped_spaces();
 
 }  // namespace lurcher

@@ -1,0 +1,106 @@
+#include "search/judge/judge.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "search/judge/pauses.h"
+#include "search/judge/progress.h"
+
+namespace lurcher {
+namespace {
+
+// A healthy run lies three deviations under its expectation about once in 700.
+constexpr double kNoiseDeviations = 3;
+constexpr double kMostTolerated = 0.6;
+
+constexpr std::size_t kIntervalsToSettle = 3;
+constexpr std::uint64_t kCompletionsToSettle = 48;
+constexpr std::size_t kIntervalsToOscillate = 4;
+constexpr double kOscillation = 0.3;  // deviation over mean
+
+struct Spread {
+  std::size_t count = 0;
+  double relative = 0;
+};
+
+Spread goodput_spread(const Measurement& measurement) {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+  for (const Interval& interval : measurement.intervals) {
+    if (!interval.steady) continue;
+    BitRate total;
+    for (const std::optional<BitRate>& flow : interval.goodput) total += flow.value_or(BitRate());
+    count += 1;
+    sum += total.bps();
+    squares += total.bps() * total.bps();
+  }
+  const double relative = sum > 0 ? std::sqrt(std::max(squares * count / (sum * sum) - 1, 0.0)) : 0;
+  return {static_cast<std::size_t>(count), relative};
+}
+
+std::uint64_t all_completions(const Measurement& measurement) {
+  std::uint64_t total = 0;
+  for (const FlowResult& flow : measurement.flows)
+    total += flow.completions.value_or(kCompletionsToSettle);
+  return total;
+}
+
+// Running out of RNR retries is what a workload asks for when it sets a limit on them.
+bool has_errors(const FlowResult& flow) {
+  return std::ranges::any_of(flow.errors, [](const auto& error) {
+    return error.second > 0 && error.first != "rnr_retry_exceeded";
+  });
+}
+
+}  // namespace
+
+Judge::Judge(Capabilities capabilities, Baseline baseline, Thresholds thresholds)
+    : capabilities_(std::move(capabilities)),
+      baseline_(std::move(baseline)),
+      thresholds_(thresholds) {}
+
+double Judge::tolerated_shortfall() const {
+  return std::max(thresholds_.shortfall,
+                  std::min(kNoiseDeviations * baseline_.link_noise, kMostTolerated));
+}
+
+Verdict Judge::judge(const Workload& workload, const Measurement& measurement) const {
+  if (measurement.outcome == Outcome::hung || measurement.outcome == Outcome::lost) {
+    return {.symptoms = {Symptom::host_failure}};
+  }
+  if (measurement.outcome != Outcome::measured) return {};
+
+  const Progress progress =
+      judge_progress(workload, measurement, capabilities_, baseline_, tolerated_shortfall());
+  Verdict verdict = progress.verdict;
+  verdict.measured = true;
+  verdict.pause_ratio = worst_pause_ratio(measurement);
+  verdict.symptoms.merge(pause_symptoms(measurement, thresholds_.pause, progress.a_link_is_full));
+  for (const FlowResult& flow : measurement.flows) {
+    if (flow.corrupt_messages > 0U) verdict.symptoms.insert(Symptom::data_corruption);
+    if (has_errors(flow)) verdict.symptoms.insert(Symptom::error_completion);
+  }
+  // With only a few completions in each, intervals differ by chance.
+  const Spread spread = goodput_spread(measurement);
+  verdict.oscillating = spread.count >= kIntervalsToOscillate && spread.relative > kOscillation &&
+                        all_completions(measurement) >= 10 * spread.count;
+  return verdict;
+}
+
+bool Judge::is_settled(const Workload& workload, const Measurement& so_far) const {
+  const Spread spread = goodput_spread(so_far);
+  if (spread.count < kIntervalsToSettle) return false;
+  const Verdict verdict = judge(workload, so_far);
+  if (verdict.symptoms.contains(Symptom::data_corruption)) return true;
+  if (verdict.symptoms.contains(Symptom::pause_flood)) {
+    return verdict.pause_ratio > 10 * thresholds_.pause;
+  }
+  if (!verdict.attained || all_completions(so_far) < kCompletionsToSettle) return false;
+  // Only a healthy run ends early on goodput: a collapse takes time to show how deep it goes.
+  const double error = spread.relative / std::sqrt(static_cast<double>(spread.count));
+  return verdict.is_healthy() &&
+         *verdict.attained * (1 - kNoiseDeviations * error) > 1 - tolerated_shortfall() / 2;
+}
+
+}  // namespace lurcher

@@ -1,0 +1,240 @@
+#include "search/judge/progress.h"
+
+#include <algorithm>
+
+#include "search/judge/sharing.h"
+#include "search/judge/wire.h"
+#include "workload/features.h"
+
+namespace lurcher {
+namespace {
+
+// A sender that waited on full queues for less of its time than this was itself the limit.
+constexpr double kBusySender = 0.1;
+// Under this share of its due a flow makes no real progress.
+constexpr double kNoProgress = 0.05;
+// In a livelock the wire carries at least this many packets for each that counts.
+constexpr double kWastedPackets = 10;
+// Starvation is a tenth of the least that any fair sharing gives.
+constexpr double kStarved = 0.1;
+// The completions that a healthy run would have had, for their absence to mean something.
+constexpr double kEnoughDue = 8;
+constexpr double kEnoughDueToStarve = 100;
+// A p99 needs a hundred samples, and schedulers alone add up to a millisecond.
+constexpr std::uint64_t kLatencySamples = 100;
+constexpr double kSpikeFactor = 20;
+constexpr Seconds kSmallestSpike{1e-3};
+
+std::optional<double> requests_per_s(const Flow& flow, const FlowResult& result) {
+  if (!result.goodput) return std::nullopt;
+  if (mean_request(flow) == 0) return result.requests_per_s;
+  return result.goodput->bytes_per_s() / mean_request(flow);
+}
+
+// The flows' demands under one outlook, and how busy the measured traffic kept each resource.
+struct Load {
+  std::vector<Demand> demands;
+  std::map<Resource, double> busy;
+
+  double attained(std::size_t flow, double rate) const {
+    double most = 0;
+    for (const auto& [resource, time] : demands[flow].shared)
+      most = std::max(most, busy.at(resource));
+    for (const auto& [limit, own] : demands[flow].own) most = std::max(most, rate / own);
+    return most;
+  }
+};
+
+class ProgressJudge {
+ public:
+  ProgressJudge(const Workload& workload, const Measurement& measurement,
+                const Capabilities& capabilities, const Baseline& baseline,
+                double tolerated_shortfall)
+      : workload_(workload),
+        measurement_(measurement),
+        capabilities_(capabilities),
+        baseline_(baseline),
+        bar_(1 - tolerated_shortfall),
+        best_(load_under(Outlook::best)),
+        worst_(load_under(Outlook::worst)) {}
+
+  Progress run() {
+    verdict_.goodput_is_clear = true;
+    const std::vector<Allotment> due = share_fairly(best_.demands);
+    for (std::size_t i = 0; i < workload_.flows.size(); ++i) {
+      verdict_.flows.push_back(
+          {BitRate::from_bytes_per_s(due[i].requests_per_s * mean_request(workload_.flows[i])),
+           due[i].limit});
+      judge_goodput(i);
+      if (has_latency_spike(i)) verdict_.symptoms.insert(Symptom::latency_spike);
+    }
+    if (verdict_.symptoms.contains(Symptom::throughput_collapse)) verdict_.goodput_is_clear = true;
+    const bool link_full = std::ranges::any_of(worst_.busy, [&](const auto& entry) {
+      return entry.first.limit == Limit::wire && entry.second >= bar_;
+    });
+    return {verdict_, link_full};
+  }
+
+ private:
+  Load load_under(Outlook outlook) const {
+    DemandOptions options{outlook};
+    std::vector<double> rates;
+    for (std::size_t i = 0; i < workload_.flows.size(); ++i) {
+      const Flow& flow = workload_.flows[i];
+      const FlowResult& result = measurement_.flows[i];
+      options.queues_were_full.push_back(result.queue_full_share >= kBusySender);
+      rates.push_back(requests_per_s(flow, result).value_or(0));
+      if (outlook == Outlook::worst && result.offered && mean_request(flow) > 0) {
+        // What UC and UD lose on the way has filled the link all the same.
+        rates.back() = std::max(rates.back(), result.offered->bytes_per_s() / mean_request(flow));
+      }
+    }
+    Load load{demands_of(workload_, capabilities_, baseline_, options)};
+    load.busy = utilisation(load.demands, rates);
+    return load;
+  }
+
+  std::optional<double> signal(const std::string& endpoint, Signal which) const {
+    const auto reading = measurement_.endpoints.find(endpoint);
+    return reading == measurement_.endpoints.end() ? std::nullopt : reading->second.signal(which);
+  }
+
+  bool ran_out_of_receives(const Flow& flow) const {
+    return has_request(flow, consumes_receive) &&
+           (flow.recv_delay > Microseconds(0) || signal(flow.from, Signal::rnr) > 0.0 ||
+            signal(flow.to, Signal::rnr) > 0.0);
+  }
+
+  bool competes_with_a_software_nic() const {
+    return capabilities_.fidelity == Fidelity::soft_roce &&
+           (!workload_.host_load.empty() ||
+            std::ranges::any_of(workload_.flows, [](const Flow& flow) {
+              return flow.mr_churn > 0 || flow.qp_churn > 0 || flow.verify ||
+                     flow.transport != Transport::rc;
+            }));
+  }
+
+  // A flow of unknown rate may be what fills the link that this one shares.
+  bool shares_with_unknown_traffic(std::size_t flow) const {
+    for (std::size_t i = 0; i < workload_.flows.size(); ++i) {
+      if (measurement_.flows[i].goodput || measurement_.flows[i].offered) continue;
+      for (const auto& [resource, time] : worst_.demands[i].shared) {
+        if (worst_.demands[flow].shared.contains(resource)) return true;
+      }
+    }
+    return false;
+  }
+
+  double due_requests(std::size_t flow) const {
+    return least_fair_rate(workload_, worst_.demands, flow) * measurement_.seconds.count() /
+           signal_interval(workload_.flows[flow]);
+  }
+
+  std::optional<std::string> excuse(std::size_t i) const {
+    const Flow& flow = workload_.flows[i];
+    const FlowResult& result = measurement_.flows[i];
+    if (result.queue_full_share && *result.queue_full_share < kBusySender) {
+      return "the sender's CPU was the limit: its queues were seldom full";
+    }
+    if (ran_out_of_receives(flow)) return "the receiver ran out of posted receives";
+    if (flow.verify) return "checking the payload takes CPU time";
+    if (competes_with_a_software_nic())
+      return "a software NIC shares its CPUs with the rest of the workload";
+    if (shares_with_unknown_traffic(i))
+      return "it shares a limit with a flow whose goodput is unknown";
+    if (due_requests(i) < kEnoughDue) return "the run was too short for messages of this size";
+    return std::nullopt;
+  }
+
+  void judge_goodput(std::size_t i) {
+    FlowVerdict& flow = verdict_.flows[i];
+    const FlowResult& result = measurement_.flows[i];
+    const std::optional<double> rate = requests_per_s(workload_.flows[i], result);
+    if (!rate || flow.expected == BitRate()) {
+      verdict_.goodput_is_clear = false;
+      flow.explanation = rate ? "nothing is known of what to expect" : "its goodput is unknown";
+      return;
+    }
+    flow.attained = best_.attained(i, *rate);
+    const double at_worst = std::max(worst_.attained(i, *rate), *flow.attained);
+    const std::optional<std::string> reason = excuse(i);
+    if (*flow.attained < bar_ && (reason || at_worst >= bar_)) {
+      verdict_.goodput_is_clear = false;
+      flow.explanation =
+          result.offered > result.goodput && at_worst >= bar_
+              ? "it offered more than the path carries, and UC and UD lose the excess"
+              : reason.value_or(
+                    "shallow queues, batching or queueing behind other "
+                    "traffic can explain the shortfall");
+      return;
+    }
+    verdict_.attained = std::min(verdict_.attained.value_or(*flow.attained), *flow.attained);
+    if (at_worst < bar_) {
+      verdict_.symptoms.insert(Symptom::throughput_collapse);
+      if (at_worst < kNoProgress) judge_standstill(workload_.flows[i], *rate);
+    } else if (!reason && is_starved(i, *rate)) {
+      verdict_.symptoms.insert(Symptom::starvation);
+    }
+  }
+
+  void judge_standstill(const Flow& flow, double rate) {
+    double packets = 0;
+    for (const Request& request : flow.requests) {
+      packets += static_cast<double>(wire_cost(flow, request, LinkLayer::ethernet).packets);
+    }
+    const double useful = rate * packets / static_cast<double>(flow.requests.size());
+    const std::string& source = source_of(flow, flow.requests.front());
+    const std::optional<double> sent = signal(source, Signal::tx_packets);
+    const std::optional<BitRate> link = capabilities_.find_endpoint(source)->link;
+    const double full_link = link ? link->bytes_per_s() / static_cast<double>(flow.mtu) : 0;
+    if (sent > std::max(kWastedPackets * useful, kNoProgress * full_link)) {
+      verdict_.symptoms.insert(Symptom::livelock);
+    } else if (rate == 0) {
+      verdict_.symptoms.insert(Symptom::stall);
+    }
+  }
+
+  bool is_starved(std::size_t i, double rate) const {
+    const Flow& flow = workload_.flows[i];
+    const FlowResult& result = measurement_.flows[i];
+    if (flow.transport != Transport::rc || due_requests(i) < kEnoughDueToStarve) return false;
+    const bool one_qp_starved = result.slowest_qp_share && *result.slowest_qp_share < kStarved &&
+                                due_requests(i) / flow.qps >= kEnoughDueToStarve;
+    return one_qp_starved || rate < kStarved * least_fair_rate(workload_, worst_.demands, i);
+  }
+
+  bool has_latency_spike(std::size_t i) const {
+    const Flow& flow = workload_.flows[i];
+    const std::optional<Latency>& latency = measurement_.flows[i].latency;
+    if (!latency || latency->samples < kLatencySamples || competes_with_a_software_nic())
+      return false;
+    // The probe may wait for a request from every other QP, and for whatever queues in the path.
+    Seconds explained = baseline_.round_trip;
+    for (std::size_t other = 0; other < workload_.flows.size(); ++other) {
+      const Flow& ahead = workload_.flows[other];
+      explained += worst_.demands[other].slowest_stage() * ahead.qps *
+                   std::max(1.0, baseline_.queueing * request_window(ahead));
+    }
+    return !ran_out_of_receives(flow) &&
+           latency->p99 > std::max(kSpikeFactor * explained, kSmallestSpike);
+  }
+
+  const Workload& workload_;
+  const Measurement& measurement_;
+  const Capabilities& capabilities_;
+  const Baseline& baseline_;
+  double bar_;
+  Load best_;
+  Load worst_;
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Progress judge_progress(const Workload& workload, const Measurement& measurement,
+                        const Capabilities& capabilities, const Baseline& baseline,
+                        double tolerated_shortfall) {
+  return ProgressJudge(workload, measurement, capabilities, baseline, tolerated_shortfall).run();
+}
+
+}  // namespace lurcher

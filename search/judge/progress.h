@@ -1,0 +1,18 @@
+#pragma once
+
+#include "search/judge/verdict.h"
+#include "testbed/measurement.h"
+
+namespace lurcher {
+
+struct Progress {
+  Verdict verdict;  // with collapse, livelock, stall, starvation and latency spikes
+  bool a_link_is_full = false;
+};
+
+// Holds each flow's goodput and latency against what the testbed should give it.
+Progress judge_progress(const Workload& workload, const Measurement& measurement,
+                        const Capabilities& capabilities, const Baseline& baseline,
+                        double tolerated_shortfall);
+
+}  // namespace lurcher

@@ -1,0 +1,57 @@
+#include "search/judge/verdict.h"
+
+#include "support/json_fields.h"
+
+namespace lurcher {
+
+Names names_of(Symptom) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"host_failure", "data_corruption", "suspected_deadlock", "pause_storm", "pause_flood",
+       "error_completion", "livelock", "stall", "throughput_collapse", "starvation",
+       "latency_spike"});
+  return kNames;
+}
+
+Symptom root_symptom(const Symptoms& symptoms) {
+  const Symptom first = *symptoms.begin();
+  const auto within = [&](Symptom from, Symptom root) {
+    return first >= from && first < root && symptoms.contains(root);
+  };
+  if (within(Symptom::suspected_deadlock, Symptom::pause_flood)) return Symptom::pause_flood;
+  if (within(Symptom::error_completion, Symptom::throughput_collapse))
+    return Symptom::throughput_collapse;
+  return first;
+}
+
+void json_fields(JsonFields auto& field, FlowVerdict& flow) {
+  field("expected_gbps", flow.expected);
+  field("limit", flow.limit);
+  field.always("attained", flow.attained);
+  field("explanation", flow.explanation);
+}
+
+void json_fields(JsonFields auto& field, Verdict& verdict) {
+  field("measured", verdict.measured);
+  field.always("attained", verdict.attained);
+  field.always("pause_ratio", verdict.pause_ratio);
+  field("goodput_is_clear", verdict.goodput_is_clear);
+  field("oscillating", verdict.oscillating);
+  field("flows", verdict.flows);
+}
+
+Json verdict_json(const Verdict& verdict) {
+  Json json{
+      {"healthy", verdict.is_healthy()},
+      {"symptoms", write_json(std::vector(verdict.symptoms.begin(), verdict.symptoms.end()))}};
+  json.update(write_json(verdict));
+  return json;
+}
+
+Verdict verdict_from_json(const Json& json) {
+  auto verdict = from_json_fields<Verdict>(json);
+  const auto symptoms = from_json_fields<std::vector<Symptom>>(json.at("symptoms"));
+  verdict.symptoms.insert(symptoms.begin(), symptoms.end());
+  return verdict;
+}
+
+}  // namespace lurcher

@@ -1,0 +1,47 @@
+#include "search/judge/wire.h"
+
+#include <algorithm>
+
+namespace lurcher {
+namespace {
+
+constexpr Bytes kEthernetFraming = 38;  // header, FCS, preamble and gap
+constexpr Bytes kIpv4AndUdp = 28;
+constexpr Bytes kIpv6AndUdp = 48;
+constexpr Bytes kGrh = 40;
+constexpr Bytes kInfinibandFraming = 12;  // LRH, VCRC and the packet's delimiters
+constexpr Bytes kBthAndIcrc = 16;
+constexpr Bytes kReth = 16;
+constexpr Bytes kDeth = 8;
+constexpr Bytes kAeth = 4;
+constexpr Bytes kImmediate = 4;
+constexpr Bytes kAtomicEth = 28;
+
+Bytes packet_overhead(GidKind gid, LinkLayer link_layer) {
+  if (link_layer == LinkLayer::infiniband) return kInfinibandFraming + kBthAndIcrc;
+  const bool v1 = gid == GidKind::v1_ipv4 || gid == GidKind::v1_ipv6;
+  const Bytes network = v1 ? kGrh : (gid == GidKind::v2_ipv6 ? kIpv6AndUdp : kIpv4AndUdp);
+  return kEthernetFraming + network + kBthAndIcrc;
+}
+
+}  // namespace
+
+WireCost wire_cost(const Flow& flow, const Request& request, LinkLayer link_layer) {
+  const Bytes overhead = packet_overhead(flow.gid, link_layer);
+  if (is_atomic(request.op)) return {1, overhead + kAtomicEth, overhead + kAeth + kAtomicBytes};
+
+  WireCost cost{.packets = std::max<std::uint64_t>(divide_up(request.size(), flow.mtu), 1)};
+  cost.with_payload = round_up(request.size(), 4) + cost.packets * overhead;
+  if (request.op == Op::read) {
+    cost.with_payload += kAeth * std::min<std::uint64_t>(cost.packets, 2);
+    cost.against = overhead + kReth;
+    return cost;
+  }
+  if (is_write(request.op)) cost.with_payload += kReth;
+  if (request.op == Op::send_imm || request.op == Op::write_imm) cost.with_payload += kImmediate;
+  if (flow.transport == Transport::ud) cost.with_payload += kDeth;
+  if (flow.transport == Transport::rc) cost.acknowledgement = overhead + kAeth;
+  return cost;
+}
+
+}  // namespace lurcher
