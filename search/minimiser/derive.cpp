@@ -1,0 +1,227 @@
+#include "search/minimiser/derive.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "workload/parameters.h"
+#include "workload/reshape.h"
+
+namespace lurcher {
+namespace {
+
+Level value_of(std::string_view name, const Workload& workload) {
+  return feature(name).value(workload, workload.flows[0]);
+}
+
+void require(Survey& survey, std::string_view name, Level least) {
+  Condition condition{.feature = &feature(name)};
+  if (condition.feature->type.scale == Scale::flag || is_word(least)) {
+    condition.in = {least};
+  } else {
+    condition.min = least;
+  }
+  std::vector<Condition>& conditions = survey.region().conditions;
+  if (std::ranges::count(conditions, condition) == 0) conditions.push_back(condition);
+}
+
+void state_companion(Survey& survey, std::size_t companion) {
+  Workload without = survey.core();
+  without.flows.erase(without.flows.begin() + static_cast<std::ptrdiff_t>(companion));
+  if (survey.oracle().ask(without) != Answer::absent) return;
+  for (const char* name : {"bidirectional", "loopback_beside_inbound", "fan_in", "flows"}) {
+    if (value_of(name, without) < value_of(name, survey.core())) {
+      return require(survey, name, value_of(name, survey.core()));
+    }
+  }
+}
+
+// A loopback flow may be needed as such, or may merely be where the anomaly was met.
+void state_loopback(Survey& survey) {
+  const auto crossing =
+      std::ranges::find_if_not(survey.oracle().space().directions, &Direction::is_loopback);
+  if (!survey.core().flows[0].is_loopback() || crossing == survey.oracle().space().directions.end())
+    return;
+  Workload across = survey.core();
+  across.flows[0].from = crossing->from;
+  across.flows[0].to = crossing->to;
+  for (HostLoad& load : across.host_load)
+    load.endpoint = sink_of(across.flows[0], across.flows[0].requests[0]);
+  if (survey.oracle().ask(across) == Answer::absent) require(survey, "loopback", 1);
+}
+
+// `auto` stands for a size too, and a factor must be a number.
+Level amount_of(const Knob& knob, const Workload& workload) {
+  const Level level = knob.level(workload);
+  if (!is_word(level)) return level;
+  const Side side = knob.feature->name.starts_with("local") ? Side::local : Side::remote;
+  return static_cast<Level>(mr_bytes(workload.flows[0], side));
+}
+
+// Reaches a level by scaling the factors in turn, each making up what the last left over.
+Knob product_knob(const Feature& product, std::vector<Knob> factors, const Oracle& oracle) {
+  Domain all(product.type, 1);
+  all.add(1, product.type.max);
+  const auto turn = [&product, factors = std::move(factors), &oracle](Workload& workload,
+                                                                      Level wanted) {
+    for (const Knob& factor : factors) {
+      const auto now = static_cast<double>(product.value(workload, workload.flows[0]));
+      const double scaled = static_cast<double>(amount_of(factor, workload)) *
+                            static_cast<double>(wanted) / std::max(now, 1.0);
+      auto level = static_cast<Bytes>(std::ceil(std::min(scaled, 0x1p53)));
+      if (factor.domain.type().unit == Unit::bytes && level > kPageBytes)
+        level = round_up(level, 256);
+      workload =
+          approach(workload, factor, factor.domain.numbers().nearest(static_cast<Level>(level)),
+                   [&](const Workload& turned) { return oracle.can_run(turned); });
+    }
+  };
+  return {&product, 0, all, 1, Knob::Suspicion::usual, turn};
+}
+
+void find_product(Survey& survey, const std::string& name,
+                  const std::vector<std::string>& factor_names) {
+  std::vector<Knob> factors;
+  for (const std::string& factor : factor_names) {
+    const Knob* knob = survey.find_knob(factor);
+    if (knob != nullptr && knob->domain.has_numbers()) factors.push_back(*knob);
+  }
+  const auto bounded = std::ranges::find_if(factors, [&](const Knob& factor) {
+    const Condition* condition = survey.find_condition(factor);
+    return condition != nullptr && condition->healthy_below;
+  });
+  const Feature& product = feature(name);
+  const Level at_core = product.value(survey.core(), survey.core().flows[0]);
+  if (bounded == factors.end() || at_core == 0) return;
+
+  std::vector<Knob> others;
+  for (const Knob& factor : factors) {
+    const Condition* condition = survey.find_condition(factor);
+    if (&factor != &*bounded && (condition == nullptr || !condition->max)) others.push_back(factor);
+  }
+  // Sizes and depths make up for it first, so that the trade stays within one QP if it can.
+  std::ranges::reverse(others);
+  const Workload healthy =
+      bounded->at(survey.core(), *survey.find_condition(*bounded)->healthy_below);
+  const Knob makes_up = product_knob(product, others, survey.oracle());
+  const Workload traded = makes_up.at(healthy, at_core);
+  const Level enough =
+      makes_up.level(bounded->at(survey.core(), *survey.find_condition(*bounded)->min));
+  if (makes_up.level(traded) < enough || makes_up.level(healthy) >= enough) return;
+  if (survey.oracle().ask(traded) != Answer::holds) return;
+  survey.replace_by_product(product_knob(product, factors, survey.oracle()), factors,
+                            makes_up.level(healthy));
+}
+
+bool holds_beside(Survey& survey, Level size) {
+  Workload mixed = survey.core();
+  Flow& flow = mixed.flows[0];
+  flow.requests.push_back(flow.requests[0]);
+  set_size(flow.requests[1],
+           static_cast<Bytes>(survey.oracle().space().domain("size").nearest(size)));
+  tidy(flow);
+  return survey.oracle().ask(mixed) == Answer::holds;
+}
+
+}  // namespace
+
+void state_structure(Survey& survey) {
+  const Workload& core = survey.core();
+  for (std::size_t companion = 1; companion < core.flows.size(); ++companion)
+    state_companion(survey, companion);
+  state_loopback(survey);
+  if (survey.find_knob("op") == nullptr && survey.oracle().space().domain("op").varies()) {
+    for (const Request& request : core.flows[0].requests)
+      require(survey, "op", level_of(request.op));
+  }
+  Workload unloaded = core;
+  unloaded.host_load.clear();
+  if (survey.oracle().ask(unloaded) != Answer::absent) return;
+  for (const char* name : {"receiver_load", "sender_load", "host_load.threads"}) {
+    if (survey.find_knob(name) != nullptr) return require(survey, name, 1);
+  }
+  require(survey, "host_load.threads", 1);
+}
+
+void find_products(Survey& survey) {
+  find_product(survey, "bytes_in_flight", {"qps", "send_depth", "message_size", "largest_message"});
+  for (const std::string side : {"local", "remote"}) {
+    find_product(survey, side + ".working_set", {side + ".mrs", side + ".mr_size"});
+  }
+}
+
+void find_total_qps(Survey& survey) {
+  const Knob* qps = survey.find_knob("qps");
+  Condition* condition = qps == nullptr ? nullptr : survey.find_condition(*qps);
+  if (condition == nullptr || !condition->healthy_below || condition->max) return;
+  const Flow& first = survey.core().flows[0];
+  Workload shared = qps->at(survey.core(), *condition->healthy_below);
+  if (shared.flows.size() == 1)
+    shared.flows.push_back(benign_flow({first.to, first.from}, survey.oracle().space()));
+  shared.flows[1].qps += first.qps - shared.flows[0].qps;
+  if (survey.oracle().ask(shared) != Answer::holds) return;
+  const Level others = value_of("total_qps", survey.core()) - first.qps;
+  *condition = {.feature = &feature("total_qps"),
+                .min = *condition->min + others,
+                .healthy_below = *condition->healthy_below + others};
+}
+
+void find_size_mixes(Survey& survey) {
+  const Knob* size = survey.find_knob("message_size");
+  const Condition* found = size == nullptr ? nullptr : survey.find_condition(*size);
+  if (found == nullptr) return;
+  const Condition both = *found;
+  std::vector<Condition>& conditions = survey.region().conditions;
+  std::erase(conditions, both);
+  if (both.min) {
+    const bool one_is_enough = holds_beside(survey, both.healthy_below.value_or(0) / 2);
+    conditions.push_back(
+        {.feature = &feature(one_is_enough ? "largest_message" : "smallest_message"),
+         .min = both.min,
+         .healthy_below = both.healthy_below});
+  }
+  if (both.max) {
+    const bool one_is_enough = holds_beside(survey, *both.healthy_above);
+    conditions.push_back(
+        {.feature = &feature(one_is_enough ? "smallest_message" : "largest_message"),
+         .max = both.max,
+         .healthy_above = both.healthy_above});
+  }
+}
+
+Workload mirrored(Workload workload) {
+  const Flow first = workload.flows[0];
+  const auto exchange = [&](std::string& name) {
+    name = name == first.from ? first.to : (name == first.to ? first.from : name);
+  };
+  for (Flow& flow : workload.flows) {
+    exchange(flow.from);
+    exchange(flow.to);
+  }
+  for (HostLoad& load : workload.host_load) exchange(load.endpoint);
+  return workload;
+}
+
+void find_mirrors(Survey& survey) {
+  Oracle& oracle = survey.oracle();
+  const Flow& first = survey.core().flows[0];
+  Workload swapped = survey.core();
+  std::swap(swapped.flows[0].local, swapped.flows[0].remote);
+  const auto is_sided = [](const Condition& condition) {
+    return condition.flow == 0 && other_side(*condition.feature) != nullptr;
+  };
+  const bool differs =
+      first.local != first.remote && std::ranges::any_of(survey.region().conditions, is_sided);
+  // Where both sides have a condition on one setting, both are needed.
+  if (differs && oracle.ask(swapped) == Answer::holds) {
+    const std::vector<Condition> before = survey.region().conditions;
+    for (Condition& condition : survey.region().conditions) {
+      condition.either_side =
+          is_sided(condition) &&
+          std::ranges::count(before, other_side(*condition.feature), &Condition::feature) == 0;
+    }
+  }
+  if (oracle.ask(mirrored(survey.core())) == Answer::absent)
+    survey.region().direction = {first.from, first.to};
+}
+
+}  // namespace lurcher

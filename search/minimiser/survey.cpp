@@ -1,0 +1,145 @@
+#include "search/minimiser/survey.h"
+
+#include <algorithm>
+
+namespace lurcher {
+namespace {
+
+// A bound is found to within a half of its value, or a sixteenth for a product, which is a
+// physical quantity such as a buffer's size.
+constexpr int kStepsAnOctave = 2;
+constexpr int kProductStepsAnOctave = 16;
+constexpr int kMostUnclear = 2;
+
+bool is_choice(const Knob& knob, Level one, Level other) {
+  return is_word(one) || is_word(other) || knob.domain.type().scale == Scale::flag;
+}
+
+}  // namespace
+
+Survey::Survey(Oracle& oracle, Core core) : oracle_(oracle), core_(std::move(core.workload)) {
+  for (std::size_t flow = 0; flow < core_.flows.size(); ++flow) {
+    const std::vector<Knob> more =
+        knobs_of(core_, flow, oracle.space(), flow == 0 ? core.misalignment : std::nullopt);
+    knobs_.insert(knobs_.end(), more.begin(), more.end());
+  }
+  if (core.misalignment) {
+    region_.conditions.push_back(
+        {.feature = &feature("message_size"), .not_multiple_of = core.misalignment});
+  }
+}
+
+const Knob* Survey::find_knob(std::string_view name, std::size_t flow) const {
+  const auto found = std::ranges::find_if(
+      knobs_, [&](const Knob& knob) { return knob.is(name) && knob.flow == flow; });
+  return found == knobs_.end() ? nullptr : &*found;
+}
+
+Condition* Survey::find_condition(const Knob& knob) {
+  const auto found = std::ranges::find_if(region_.conditions, [&](const Condition& condition) {
+    return condition.feature == knob.feature && condition.flow == knob.flow &&
+           !condition.not_multiple_of;
+  });
+  return found == region_.conditions.end() ? nullptr : &*found;
+}
+
+Condition& Survey::condition_on(const Knob& knob) {
+  if (Condition* found = find_condition(knob)) return *found;
+  return region_.conditions.emplace_back(Condition{.feature = knob.feature, .flow = knob.flow});
+}
+
+bool Survey::is_inside(const Workload& workload) const {
+  return region_.contains_as_first(workload, workload.flows[0], Edge::measured);
+}
+
+Workload Survey::turned(const Workload& from, const Knob& knob, Level target) const {
+  // Where a product is bounded, the other factors make up for this one.
+  const auto restored = [&](Workload workload) {
+    for (const Knob& product : products_) {
+      const Level wanted = product.level(core_);
+      if (product.level(workload) >= wanted) continue;
+      const Level before = knob.level(workload);
+      const Workload raised = product.at(workload, wanted);
+      workload = knob.at(raised, before);
+    }
+    return workload;
+  };
+  const auto permits = [&](const Workload& workload) {
+    const Workload whole = restored(workload);
+    const auto keeps_its_margin = [&](const Knob& product) {
+      return product.level(whole) >= product.level(core_);
+    };
+    return oracle_.can_ask(whole) && is_inside(whole) &&
+           std::ranges::all_of(products_, keeps_its_margin);
+  };
+  return restored(approach(from, knob, target, permits));
+}
+
+void Survey::explore(const Knob& knob, Level target) {
+  const Level start = knob.level(core_);
+  for (int tries = 0; tries <= kMostUnclear; ++tries) {
+    const Workload far = turned(core_, knob, target);
+    const Level reached = knob.level(far);
+    const Answer answer = oracle_.ask(far);
+    if (answer == Answer::holds) return;
+    if (answer == Answer::absent) {
+      return is_choice(knob, start, reached) ? exclude_choice(knob, reached)
+                                             : bisect(knob, start, reached, kStepsAnOctave);
+    }
+    const std::optional<Level> nearer = midpoint(knob.domain, start, reached);
+    if (!nearer) return;
+    target = *nearer;
+  }
+}
+
+void Survey::exclude_choice(const Knob& knob, Level healthy) {
+  const Level start = knob.level(core_);
+  exits_.push_back({knob, healthy});
+  Condition& condition = condition_on(knob);
+  const bool is_amount = !is_word(start) && knob.domain.choices().size() == 1;
+  if (is_amount) {
+    // Any number, as against `none` or `auto`, until exploring narrows it.
+    condition.min = condition.min.value_or(knob.domain.lowest());
+    return;
+  }
+  if (condition.in.empty()) condition.in = knob.domain.choices();
+  std::erase(condition.in, healthy);
+  if (condition.in.empty()) condition.in = {start};
+}
+
+void Survey::bisect(const Knob& knob, Level holds, Level healthy, int steps_an_octave) {
+  Level towards = healthy;
+  for (int unclear = 0; unclear <= kMostUnclear;) {
+    const std::optional<Level> middle = midpoint(knob.domain, holds, towards, steps_an_octave);
+    if (!middle) break;
+    const bool is_product = steps_an_octave == kProductStepsAnOctave;
+    const Workload tried = is_product ? knob.at(core_, *middle) : turned(core_, knob, *middle);
+    const Level reached = knob.level(tried);
+    if (reached <= std::min(holds, towards) || reached >= std::max(holds, towards)) break;
+    const Answer answer = oracle_.ask(tried);
+    (answer == Answer::holds ? holds : towards) = reached;
+    if (answer == Answer::absent) healthy = reached;
+    if (answer == Answer::unclear) ++unclear;
+  }
+  Condition& condition = condition_on(knob);
+  (healthy < holds ? condition.min : condition.max) = holds;
+  (healthy < holds ? condition.healthy_below : condition.healthy_above) = healthy;
+  exits_.push_back({knob, healthy, holds});
+}
+
+void Survey::replace_by_product(const Knob& product, std::span<const Knob> factors, Level healthy) {
+  for (const Knob& factor : factors) {
+    if (Condition* condition = find_condition(factor))
+      condition->min = condition->healthy_below = std::nullopt;
+    std::erase_if(exits_, [&](const Exit& exit) {
+      return exit.knob.feature == factor.feature && exit.healthy < exit.last_holding;
+    });
+  }
+  std::erase_if(region_.conditions, [](const Condition& condition) {
+    return !condition.min && !condition.max && condition.in.empty() && !condition.not_multiple_of;
+  });
+  bisect(product, product.level(core_), healthy, kProductStepsAnOctave);
+  products_.push_back(product);
+}
+
+}  // namespace lurcher

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "search/minimiser/oracle.h"
+#include "search/minimiser/reducer.h"
+#include "search/space/knobs.h"
+
+namespace lurcher {
+
+// The region around a core, as it is being measured. Every step starts from the core, which lies
+// well inside, so that a bound is never judged from another's edge.
+class Survey {
+ public:
+  Survey(Oracle& oracle, Core core);
+
+  // Turns the knob from the core to `target`. If the anomaly ends on the way, finds where, and
+  // makes that a condition.
+  void explore(const Knob& knob, Level target);
+
+  // The workload with the knob turned as far towards `target` as can be asked about, within the
+  // conditions found so far.
+  Workload turned(const Workload& from, const Knob& knob, Level target) const;
+
+  // Replaces the lower bounds on `factors` by one on the knob that multiplies them.
+  void replace_by_product(const Knob& product, std::span<const Knob> factors, Level healthy);
+
+  const Knob* find_knob(std::string_view name, std::size_t flow = 0) const;
+  Condition* find_condition(const Knob& knob);
+  Condition& condition_on(const Knob& knob);
+
+  Oracle& oracle() const { return oracle_; }
+  const Workload& core() const { return core_; }
+  const std::vector<Knob>& knobs() const { return knobs_; }
+  Region& region() { return region_; }
+
+  // Each knob that has a condition, and a level of it at which the anomaly was absent.
+  struct Exit {
+    Knob knob;
+    Level healthy;
+    std::optional<Level> last_holding;  // for a number
+  };
+  const std::vector<Exit>& exits() const { return exits_; }
+
+ private:
+  bool is_inside(const Workload& workload) const;
+  void bisect(const Knob& knob, Level holds, Level healthy, int steps_an_octave);
+  void exclude_choice(const Knob& knob, Level healthy);
+
+  Oracle& oracle_;
+  Workload core_;
+  std::vector<Knob> knobs_;
+  std::vector<Knob> products_;
+  Region region_;
+  std::vector<Exit> exits_;
+};
+
+}  // namespace lurcher
