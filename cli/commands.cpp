@@ -1,0 +1,165 @@
+#include "cli/commands.h"
+
+#include <fmt/core.h>
+
+#include <ctime>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cli/progress_line.h"
+#include "reports/folder.h"
+#include "reports/json_report.h"
+#include "reports/measurement_text.h"
+#include "reports/wording.h"
+#include "support/interrupt.h"
+#include "support/yaml.h"
+#include "testbed/agent/agent.h"
+#include "testbed/open.h"
+#include "workload/reader.h"
+
+namespace lurcher {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kUsualExperiments = 1000;
+constexpr std::uint64_t kLabExperiments = 150;
+
+Workload load_workload(const std::string& path) {
+  return parse_workload(read_input_file(path), path);
+}
+
+std::string new_folder_name() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 32> stamp{};
+  std::strftime(stamp.data(), stamp.size(), "campaigns/%Y%m%d-%H%M%S", ::localtime_r(&now, &local));
+  std::error_code error;
+  fs::create_directory("campaigns", error);
+  // Making the folder claims it, against another run in the same second.
+  std::string name = stamp.data();
+  for (int n = 2; !fs::create_directory(name, error) && !error; ++n)
+    name = fmt::format("{}-{}", stamp.data(), n);
+  return name;
+}
+
+Settings settings_of(const StartCommand& command) {
+  check_testbed_spec(command.testbed);
+  const bool lab = is_lab(command.testbed);
+  Settings settings{.testbed = command.testbed,
+                    .working_directory = fs::current_path(),
+                    .space = find_space(command.space.value_or(lab ? "lab" : "default")),
+                    .budget = command.budget,
+                    .seed = command.seed,
+                    .strategy = command.strategy};
+  parse_space(settings.space);
+  if (command.workload) settings.subject = load_workload(*command.workload);
+  settings.strategy.time_is_the_budget = command.budget.time.has_value();
+  if (!command.budget.experiments && !command.budget.time) {
+    settings.budget.experiments = lab && !command.workload ? kLabExperiments : kUsualExperiments;
+  }
+  return settings;
+}
+
+std::size_t print_reports(const Journal& journal, const std::string& folder) {
+  const Report report = load_report(journal);
+  const std::string path = write_reports(report, folder);
+  const Results& results = report.results;
+  if (const auto warning = fidelity_warning(report.capabilities.fidelity))
+    fmt::print("{}\n", *warning);
+  fmt::print("{} in {}{}{}\n", counted(results.findings.size(), "finding"),
+             counted(report.tally.experiments, "experiment"),
+             results.unconfirmed.empty()
+                 ? ""
+                 : fmt::format(", and {} unconfirmed", results.unconfirmed.size()),
+             report.standing.status == Status::finished ? "" : " (unfinished)");
+  for (const Finding& finding : results.findings)
+    fmt::print("  {}  {}\n", finding.id(), headline(finding));
+  fmt::print("Report: {}\n", path);
+  return results.findings.size();
+}
+
+void run_with_progress(Journal& journal) {
+  ProgressLine line;
+  const Log log = [&](std::string_view message) { line.log(message); };
+  const std::string spec = journal.settings().testbed;
+  run_campaign(journal,
+               {.open_testbed = [&] { return open_testbed(spec, log); },
+                .on_progress = [&](const CampaignProgress& progress) { line.update(progress); },
+                .on_finding = [&](const Finding& finding) { log("found: " + headline(finding)); },
+                .on_note = log});
+}
+
+ExitStatus carry_on(Journal& journal, bool fail_on_finding) {
+  try {
+    run_with_progress(journal);
+  } catch (const std::exception&) {
+    if (journal.tally().experiments == 0) throw;
+    try {
+      print_reports(journal, journal.folder());
+    } catch (const EnvironmentError& error) {
+      fmt::print(stderr, "lurcher: {}\n", error.what());
+    }
+    fmt::print(stderr, "To continue: lurcher resume {}\n", journal.folder());
+    throw;
+  }
+  return print_reports(journal, journal.folder()) > 0 && fail_on_finding ? ExitStatus::anomaly
+                                                                         : ExitStatus::done;
+}
+
+}  // namespace
+
+ExitStatus execute(const StartCommand& command) {
+  const Settings settings = settings_of(command);
+  catch_interrupts();
+  Journal journal = Journal::create(command.out ? *command.out : new_folder_name(), settings);
+  try {
+    return carry_on(journal, command.fail_on_finding);
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception&) {
+    if (journal.tally().experiments == 0) std::move(journal).discard();
+    throw;
+  }
+}
+
+ExitStatus execute(const ResumeCommand& command) {
+  catch_interrupts();
+  Journal journal = Journal::open_to_write(fs::absolute(command.folder));
+  Settings settings = journal.settings();
+  if (command.budget.experiments || command.budget.time) {
+    settings.budget = command.budget;
+    journal.save(settings);
+  }
+  // Where that folder has gone, this one is the best guess.
+  std::error_code ignored;
+  fs::current_path(settings.working_directory, ignored);
+  return carry_on(journal, command.fail_on_finding);
+}
+
+ExitStatus execute(const MeasureCommand& command) {
+  check_testbed_spec(command.testbed);
+  const Workload workload = load_workload(command.workload);
+  catch_interrupts();
+  ProgressLine line;
+  const auto testbed =
+      open_testbed(command.testbed, [&](std::string_view message) { line.log(message); });
+  const Measured measured = measure(*testbed, workload, command.seconds,
+                                    command.raw ? Judging::raw : Judging::calibrated);
+  const Fidelity fidelity = testbed->capabilities().fidelity;
+  fmt::print("{}", command.json ? json_page(measured_json(workload, measured, fidelity))
+                                : measured_text(workload, measured, fidelity));
+  return measured.measurement.outcome == Outcome::measured ? ExitStatus::done
+                                                           : ExitStatus::environment;
+}
+
+ExitStatus execute(const ReportCommand& command) {
+  print_reports(Journal::open_to_read(command.folder), command.out.value_or(command.folder));
+  return ExitStatus::done;
+}
+
+ExitStatus execute(const AgentCommand& command) {
+  return static_cast<ExitStatus>(command.worker ? run_worker() : run_agent());
+}
+
+}  // namespace lurcher

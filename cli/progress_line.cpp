@@ -1,0 +1,62 @@
+#include "cli/progress_line.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "reports/wording.h"
+
+namespace lurcher {
+namespace {
+
+constexpr Seconds kOnATerminal{0.1};
+constexpr Seconds kInALog{10};
+
+// A closed standard error must not end a campaign.
+void print_error(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+bool can_rewrite_lines() {
+  const char* terminal = std::getenv("TERM");
+  return ::isatty(STDERR_FILENO) == 1 &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+std::string progress_text(const CampaignProgress& progress) {
+  const std::optional<std::uint64_t>& budget = progress.budget.experiments;
+  return fmt::format(
+      "{}{} experiments, {}{} ({})", progress.experiments,
+      budget ? fmt::format("/{}", *budget) : "", counted(progress.findings, "finding"),
+      progress.time_left
+          ? fmt::format(", {} left", format_duration(std::chrono::ceil<std::chrono::seconds>(
+                                         *progress.time_left)))
+          : "",
+      name_of(progress.activity));
+}
+
+}  // namespace
+
+ProgressLine::ProgressLine() : is_terminal_(can_rewrite_lines()), next_update_(Clock::now()) {}
+
+ProgressLine::~ProgressLine() { erase(); }
+
+void ProgressLine::erase() {
+  if (!shown_.empty()) print_error("\r\033[K");
+}
+
+void ProgressLine::update(const CampaignProgress& progress) {
+  if (Clock::now() < next_update_) return;
+  next_update_ = deadline_in(is_terminal_ ? kOnATerminal : kInALog);
+  if (!is_terminal_) return log(progress_text(progress));
+  erase();
+  shown_ = progress_text(progress);
+  print_error(shown_);
+}
+
+void ProgressLine::log(std::string_view message) {
+  erase();
+  print_error(fmt::format("{}\n{}", message, shown_));
+}
+
+}  // namespace lurcher

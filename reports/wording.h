@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "search/campaign/finding.h"
+
+// The sentences that every report and the terminal share.
+namespace lurcher {
+
+// "Throughput collapses to 44% of what is expected when bytes_in_flight is at least 272 KiB."
+std::string headline(const Finding& finding);
+
+// Says what the figures are not; nothing for hardware.
+std::optional<std::string> fidelity_warning(Fidelity fidelity);
+
+std::string symptom_list(const Symptoms& symptoms);
+std::string limit_phrase(Limit limit);
+std::string counted(std::uint64_t count, std::string_view noun);
+
+// Of all flows together; nothing if any flow's is unknown.
+std::optional<BitRate> total_goodput(const Measurement& measurement);
+BitRate total_expected(const Verdict& verdict);
+
+}  // namespace lurcher

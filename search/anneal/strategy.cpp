@@ -1,0 +1,32 @@
+#include "search/anneal/strategy.h"
+
+#include "search/anneal/annealer.h"
+#include "search/anneal/baselines.h"
+
+namespace lurcher {
+
+Names names_of(StrategyKind) {
+  static constexpr auto kNames = std::to_array<std::string_view>({"anneal", "random", "collie"});
+  return kNames;
+}
+
+Names names_of(Idea) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"archive", "guide_choice", "discount", "move_order", "screening"});
+  return kNames;
+}
+
+std::unique_ptr<Strategy> make_strategy(const Sampler& sampler, const StrategyOptions& options,
+                                        std::uint64_t seed) {
+  switch (options.kind) {
+    case StrategyKind::random:
+      return make_random_search(sampler, seed);
+    case StrategyKind::collie:
+      return make_collie_search(sampler, seed);
+    case StrategyKind::anneal:
+      break;
+  }
+  return make_annealer(sampler, options, seed);
+}
+
+}  // namespace lurcher
