@@ -1,0 +1,11 @@
+#!/bin/bash
+# demo.sh [OPTION...]
+#
+# Installs what is missing, builds Lurcher, and runs a campaign of real RDMA traffic in the lab.
+# The options go to `lurcher run`.
+set -euo pipefail
+root=$(dirname "$0")/..
+
+"$root/scripts/setup.sh"
+"$root/scripts/build.sh" build lurcher -DLURCHER_TESTS=OFF
+exec "$root/build/lurcher" run --testbed lab "$@"
