@@ -2,10 +2,11 @@ lurcher_library(testbed
   SOURCES capabilities.cpp fit.cpp measurement.cpp
   PUBLIC lurcher_workload lurcher_monitor_values)
 
+add_subdirectory(sim)
 add_subdirectory(agent)
 add_subdirectory(external)
 
 # Every kind of testbed, by its spec.
 lurcher_library(testbeds SOURCES open.cpp
   PUBLIC lurcher_testbed lurcher_agent
-  PRIVATE lurcher_external)
+  PRIVATE lurcher_sim lurcher_external)

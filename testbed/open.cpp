@@ -6,6 +6,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "testbed/external/external_testbed.h"
+#include "testbed/sim/simulator.h"
 
 namespace lurcher {
 namespace {
@@ -18,12 +19,17 @@ struct TestbedKind {
   Opener (*parse)(const std::string& argument);
 };
 
+Opener parse_sim(const std::string& name) {
+  return [profile = sim::find_profile(name)](const Log&) { return sim::open_simulator(profile); };
+}
+
 Opener parse_exec(const std::string& command) {
   return [argv = command_words(command)](const Log&) { return open_external(argv); };
 }
 
 constexpr std::array kKinds{
     TestbedKind{"exec", parse_exec},
+    TestbedKind{"sim", parse_sim},
 };
 
 std::string kind_of(const std::string& spec) { return spec.substr(0, spec.find(':')); }

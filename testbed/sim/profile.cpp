@@ -1,0 +1,134 @@
+#include "testbed/sim/profile.h"
+
+#include <array>
+#include <filesystem>
+
+#include "support/text.h"
+#include "support/yaml.h"
+
+namespace lurcher::sim {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t kMostEndpoints = 26;
+
+double positive(const Node& node, Unit unit) {
+  const double value = node.quantity(unit);
+  if (value <= 0) node.fail("must be above 0");
+  return value;
+}
+
+double share(const Node& node) {
+  const double percent = node.quantity(Unit::percent);
+  if (percent < 0 || percent > 100) node.fail("must be between 0% and 100%");
+  return percent / 100;
+}
+
+Nic read_nic(const Node& node) {
+  Nic nic{.link = BitRate::from_bps(positive(node.require("link"), Unit::bits_per_second))};
+  nic.pcie = nic.link * 1.1;
+  if (const Node* pcie = node.find("pcie")) {
+    nic.pcie = BitRate::from_bps(positive(*pcie, Unit::bits_per_second));
+  }
+  if (const Node* rate = node.find("packet_rate")) nic.packets_per_s = positive(*rate, Unit::count);
+  if (const Node* time = node.find("round_trip")) {
+    nic.round_trip = Seconds(positive(*time, Unit::microseconds) / 1e6);
+  }
+  return nic;
+}
+
+Endpoint read_endpoint(const Node& node, const Nic& nic) {
+  Endpoint endpoint{.link = nic.link, .cpus = 32, .numa_nodes = 2, .max_pinned_bytes = 256 * kGiB};
+  const auto read = [&]<typename Number>(std::string_view name, Number& limit, Unit unit) {
+    if (const Node* value = node.find(name)) {
+      positive(*value, unit);
+      limit = static_cast<Number>(value->whole(unit));
+    }
+  };
+  read("max_qps", endpoint.max_qps, Unit::count);
+  read("max_mrs", endpoint.max_mrs, Unit::count);
+  read("max_sges", endpoint.max_sges, Unit::count);
+  read("max_depth", endpoint.max_depth, Unit::count);
+  read("max_pinned_bytes", endpoint.max_pinned_bytes, Unit::bytes);
+  const Node* gpu = node.find("gpu");
+  endpoint.gpus = gpu != nullptr && gpu->flag() ? 1 : 0;
+  return endpoint;
+}
+
+Capabilities capabilities_of(const Endpoint& each, std::size_t endpoints) {
+  Capabilities capabilities{
+      .fidelity = Fidelity::synthetic,
+      .transports = every<Transport>(),
+      .ops = {Op::send, Op::write, Op::read, Op::send_imm, Op::write_imm},
+      .memory_kinds = {MemoryKind::host, MemoryKind::huge2m},
+      .extras = {"host_load", "receives", "srq", "outstanding_reads", "local.offset",
+                 "remote.offset", "local.relaxed_ordering", "remote.relaxed_ordering"}};
+  if (each.gpus > 0) capabilities.memory_kinds.push_back(MemoryKind::gpu);
+  for (std::size_t i = 0; i < endpoints; ++i) {
+    capabilities.endpoints.emplace_back(each).name = std::string(1, static_cast<char>('a' + i));
+  }
+  return capabilities;
+}
+
+std::size_t read_endpoint_count(const Node* node) {
+  if (node == nullptr) return 2;
+  const auto count = static_cast<std::size_t>(node->whole(Unit::count));
+  if (count < 2 || count > kMostEndpoints) node->fail("must be between 2 and 26");
+  return count;
+}
+
+Noise read_noise(const Node& node) {
+  node.allow_only(std::array{"spread"sv, "disturbed"sv});
+  Noise noise;
+  if (const Node* spread = node.find("spread")) noise.spread = share(*spread);
+  if (const Node* disturbed = node.find("disturbed")) noise.disturbed = share(*disturbed);
+  return noise;
+}
+
+Anomaly read_anomaly(const Node& node) {
+  node.allow_only(std::array{"name"sv, "when"sv, "keeps"sv, "pause"sv, "counter"sv});
+  Anomaly anomaly{node.require("name").scalar(), read_region(node.require("when"))};
+  if (const Node* keeps = node.find("keeps")) anomaly.keeps = share(*keeps);
+  if (const Node* pause = node.find("pause")) anomaly.pause = share(*pause);
+  if (const Node* counter = node.find("counter")) anomaly.counter = counter->scalar();
+  if (anomaly.keeps == 1 && anomaly.pause == 0) node.fail("does no harm; give 'keeps' or 'pause'");
+  return anomaly;
+}
+
+}  // namespace
+
+Profile parse_profile(const std::string& text, const std::string& file_name) {
+  const Node root = parse_yaml(text, file_name);
+  check_format(root, 1);
+  root.allow_only(std::array{"format"sv, "nic"sv, "endpoints"sv, "noise"sv, "anomalies"sv});
+  const Node& nic = root.require("nic");
+  nic.allow_only(std::array{"link"sv, "pcie"sv, "packet_rate"sv, "round_trip"sv, "gpu"sv,
+                            "max_qps"sv, "max_mrs"sv, "max_sges"sv, "max_depth"sv,
+                            "max_pinned_bytes"sv});
+  Profile profile{.nic = read_nic(nic)};
+  profile.capabilities =
+      capabilities_of(read_endpoint(nic, profile.nic), read_endpoint_count(root.find("endpoints")));
+  if (const Node* noise = root.find("noise")) profile.noise = read_noise(*noise);
+  if (const Node* anomalies = root.find("anomalies")) {
+    for (const Node& anomaly : anomalies->items())
+      profile.anomalies.push_back(read_anomaly(anomaly));
+  }
+  return profile;
+}
+
+Profile find_profile(const std::string& path_or_name) {
+  std::vector<std::string_view> names;
+  for (const EmbeddedFile& file : shipped_profiles()) {
+    names.push_back(file.name.substr(0, file.name.rfind('.')));
+    if (names.back() == path_or_name) return parse_profile(std::string(file.text), path_or_name);
+  }
+  std::error_code unreadable;
+  const bool looks_like_a_path = path_or_name.find_first_of("./") != std::string::npos;
+  if (!looks_like_a_path && !std::filesystem::exists(path_or_name, unreadable)) {
+    throw InputError(unknown_name("simulator profile", path_or_name, names));
+  }
+  return parse_profile(read_input_file(path_or_name), path_or_name);
+}
+
+}  // namespace lurcher::sim

@@ -1,0 +1,96 @@
+#include "testbed/sim/simulator.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/random.h"
+#include "testbed/fit.h"
+#include "testbed/sim/healthy_rates.h"
+
+namespace lurcher::sim {
+namespace {
+
+constexpr double kCounterPeak = 1e5;
+constexpr double kCounterSpread = 0.2;
+constexpr double kPauseSpread = 0.08;
+constexpr std::uint64_t kRunsADisturbance = 3;
+
+// A counter falls to a quarter with each wrong choice, and to a half with the first doubling.
+double counter_share(Distance distance) {
+  return std::pow(0.25, distance.choices) / (1 + distance.octaves);
+}
+
+class Simulator : public Testbed {
+ public:
+  explicit Simulator(Profile profile) : profile_(std::move(profile)) {}
+
+  const Capabilities& capabilities() const override { return profile_.capabilities; }
+
+  Measurement run(const Workload& workload, const RunPlan& plan) override {
+    std::optional<Problem> problem = find_problem(workload);
+    if (!problem) problem = find_misfit(workload, capabilities());
+    if (problem) return not_measured(Outcome::unsupported, problem->message);
+
+    Random random(Random(plan.serial).next());
+    Measurement measurement{.seconds = plan.seconds};
+    for (const std::string& name : endpoints_of(workload)) {
+      measurement.endpoints[name] = {.tx_pause_ratio = 0, .rx_pause_ratio = 0};
+    }
+    const std::vector<double> rates = healthy_rates(workload, profile_.nic);
+    for (std::size_t i = 0; i < rates.size(); ++i) {
+      const Flow& flow = workload.flows[i];
+      const double noise = std::clamp(1 + profile_.noise.spread * (random.normal() - 1), 0.0, 1.0);
+      const double rate = rates[i] * noise * disturbance(plan.serial) *
+                          harm(workload, flow, measurement.endpoints, random);
+      measurement.flows.push_back({.goodput = BitRate::from_bytes_per_s(rate * mean_request(flow)),
+                                   .requests_per_s = rate});
+      measurement.endpoints[flow.from].counters["completions"] += rate;
+    }
+    count(workload, measurement.endpoints.begin()->second, random);
+    return measurement;
+  }
+
+ private:
+  // The share of its rate that something else leaves a run. It strikes several runs on end.
+  double disturbance(std::uint64_t serial) const {
+    Random random(~Random(serial / kRunsADisturbance).next());
+    if (!random.chance(profile_.noise.disturbed)) return 1;
+    return Random(random.next() + serial).uniform(0.4, 0.8);
+  }
+
+  // Records the pauses that the flow causes, and gives the share of its rate that it keeps.
+  double harm(const Workload& workload, const Flow& flow, Readings& readings,
+              Random& random) const {
+    const auto raise = [](std::optional<double>& ratio, double to) {
+      ratio = std::max(*ratio, std::min(to, 1.0));
+    };
+    double keeps = 1;
+    for (const Anomaly& anomaly : profile_.anomalies) {
+      if (!anomaly.region.contains_as_first(workload, flow, Edge::measured)) continue;
+      keeps *= anomaly.keeps;
+      const double pause = anomaly.pause * std::exp(kPauseSpread * random.normal());
+      raise(readings[sink_of(flow, flow.requests[0])].tx_pause_ratio, pause);
+      raise(readings[source_of(flow, flow.requests[0])].rx_pause_ratio, pause);
+    }
+    return keeps;
+  }
+
+  void count(const Workload& workload, Reading& reading, Random& random) const {
+    for (const Anomaly& anomaly : profile_.anomalies) {
+      if (!anomaly.counter) continue;
+      reading.counters[*anomaly.counter] += kCounterPeak *
+                                            counter_share(distance_to(anomaly.region, workload)) *
+                                            std::exp(kCounterSpread * random.normal());
+    }
+  }
+
+  Profile profile_;
+};
+
+}  // namespace
+
+std::unique_ptr<Testbed> open_simulator(Profile profile) {
+  return std::make_unique<Simulator>(std::move(profile));
+}
+
+}  // namespace lurcher::sim
