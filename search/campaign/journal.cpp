@@ -5,6 +5,7 @@
 #include <SQLiteCpp/Transaction.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sqlite3.h>
 #include <sys/file.h>
 
 #include <filesystem>
@@ -75,7 +76,11 @@ auto Journal::guarded(Action action) const {
   try {
     return action();
   } catch (const SQLite::Exception& error) {
-    throw EnvironmentError(fmt::format("{}: {}", database_in(folder_), error.what()));
+    const bool may_be_full =
+        error.getErrorCode() == SQLITE_FULL || error.getErrorCode() == SQLITE_IOERR;
+    throw EnvironmentError(
+        fmt::format("{}: {}{}", database_in(folder_), error.what(),
+                    may_be_full ? "; free some space or quota on its disk, then resume" : ""));
   } catch (const Json::exception& error) {
     throw EnvironmentError(fmt::format("{} is damaged: {}", database_in(folder_), error.what()));
   }
