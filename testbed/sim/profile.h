@@ -43,6 +43,10 @@ struct Profile {
 Profile parse_profile(const std::string& text, const std::string& file_name);
 Profile find_profile(const std::string& path_or_name);
 
+}  // namespace lurcher::sim
+
+namespace lurcher {
+
 std::span<const EmbeddedFile> shipped_profiles();
 
-}  // namespace lurcher::sim
+}  // namespace lurcher
