@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "testbed/capabilities.h"
+#include "testbed/inspection.h"
 #include "testbed/measurement.h"
 #include "workload/workload.h"
 
@@ -34,6 +35,9 @@ class Testbed {
   // Whatever goes wrong with one experiment is its outcome, and the testbed recovers before the
   // next. Throws EnvironmentError only when it cannot, and Interrupted on a signal.
   virtual Measurement run(const Workload& workload, const RunPlan& plan) = 0;
+
+  // Sends at most a few packets on each path.
+  virtual std::vector<Check> inspect(const Needs& /*needs*/) { return {}; }
 };
 
 }  // namespace lurcher
