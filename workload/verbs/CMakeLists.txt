@@ -1,6 +1,9 @@
 pkg_check_modules(Rdma REQUIRED IMPORTED_TARGET libibverbs librdmacm numa)
 
 lurcher_library(verbs
-  SOURCES values.cpp
+  SOURCES buffer_walk.cpp churn.cpp connector.cpp cuda.cpp device.cpp engine.cpp flow_end.cpp
+          gids.cpp handles.cpp host.cpp limits.cpp load.cpp memory.cpp meter.cpp pacer.cpp pages.cpp
+          path.cpp probe.cpp queue_set.cpp queues.cpp receiver.cpp requests.cpp sender.cpp
+          threads.cpp values.cpp
   PUBLIC lurcher_workload
-  PRIVATE PkgConfig::Rdma ${CMAKE_DL_LIBS})
+  PRIVATE PkgConfig::Rdma Threads::Threads ${CMAKE_DL_LIBS})

@@ -15,9 +15,11 @@ namespace lurcher::verbs {
 struct EndAddress {
   std::uint32_t flow = 0;
   Side side = Side::local;
-  std::vector<std::uint32_t> qp_numbers;  // the latency probe's comes last
+  // The load's, then each thread's side channel, then the latency probe's.
+  std::vector<std::uint32_t> qp_numbers;
   std::uint32_t first_psn = 0;
-  std::optional<std::uint32_t> listening_port;  // rdma_cm
+  std::string listening_address;  // rdma_cm
+  std::optional<std::uint32_t> listening_port;
 
   // The remote side only. MR i starts at base + i * stride.
   std::uint64_t base = 0;
@@ -25,6 +27,8 @@ struct EndAddress {
   std::vector<std::uint32_t> rkeys;
   std::uint64_t probe_address = 0;
   std::uint32_t probe_rkey = 0;
+  std::uint64_t check_address = 0;  // where the messages that `verify` checks land
+  std::uint32_t check_rkey = 0;
 };
 
 // One endpoint's ends. As JSON, about 10 bytes for each QP and MR.

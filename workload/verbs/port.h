@@ -65,6 +65,7 @@ struct Port {
   bool needs_grh = false;
   std::vector<Gid> gids;  // those usable here; only the chosen one if the user chose
   std::string netdev;     // that of the preferred GID; empty on InfiniBand
+  std::string ipoib_netdev;
 
   std::optional<std::uint32_t> numa_node;  // if unknown, `near` is the first node
   std::uint32_t numa_nodes = 1;

@@ -59,6 +59,7 @@ void json_fields(JsonFields auto& field, Port& port) {
   field("needs_grh", port.needs_grh);
   field("gids", port.gids);
   field("netdev", port.netdev);
+  field("ipoib_netdev", port.ipoib_netdev);
   field("numa_node", port.numa_node);
   field("numa_nodes", port.numa_nodes);
   field("cpus", port.cpus);
@@ -72,12 +73,15 @@ void json_fields(JsonFields auto& field, EndAddress& end) {
   field("side", end.side);
   field("qp_numbers", end.qp_numbers);
   field("first_psn", end.first_psn);
+  field("listening_address", end.listening_address);
   field("listening_port", end.listening_port);
   field("base", end.base);
   field("stride", end.stride);
   field("rkeys", end.rkeys);
   field("probe_address", end.probe_address);
   field("probe_rkey", end.probe_rkey);
+  field("check_address", end.check_address);
+  field("check_rkey", end.check_rkey);
 }
 
 void json_fields(JsonFields auto& field, Addresses& addresses) { field("ends", addresses.ends); }

@@ -1,0 +1,18 @@
+#include "workload/verbs/buffer_walk.h"
+
+namespace lurcher::verbs {
+
+BufferWalk::BufferWalk(std::span<const Region> mrs, Bytes mr_size, const Memory& memory,
+                       Share share)
+    : room_(mr_size - memory.offset), order_(memory.order), random_(share.index + 1) {
+  // With fewer MRs than threads, threads share them.
+  for (std::size_t mr = share.index % mrs.size(); mr < mrs.size(); mr += share.count) {
+    mrs_.push_back({mrs[mr].address + memory.offset, mrs[mr].key});
+  }
+  if (order_ != AccessOrder::random) return;
+  for (std::size_t left = mrs_.size(); left > 1; --left) {
+    std::swap(mrs_[left - 1], mrs_[random_.below(left)]);
+  }
+}
+
+}  // namespace lurcher::verbs

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "workload/verbs/churn.h"
+#include "workload/verbs/connector.h"
+#include "workload/verbs/probe.h"
+#include "workload/verbs/queue_set.h"
+
+namespace lurcher::verbs {
+
+// One end of one flow: its memory, its queues and the work of its threads.
+class FlowEnd {
+ public:
+  FlowEnd(Resources& resources, const Flow& flow, std::uint32_t index, Side side, const Port& peer);
+
+  const Flow& flow() const { return path_.flow(); }
+  const EndAddress& address() const { return address_; }
+  bool uses_cm() const { return path_.uses_cm(); }
+
+  void listen(Connector& connector) { connector.listen(path_.own_gid(), address_); }
+
+  // With rdma_cm the QPs are up only once the connector has run.
+  void connect(const EndAddress& peer, Connector* connector);
+
+  // The threads must stop before this end is destroyed.
+  void start(Crew& crew, Clock::time_point start);
+  void add_counts(FlowCounts& counts, Seconds now) const;
+
+  // These two need the threads to have stopped.
+  void silence();
+  void add_totals(FlowTotals& totals);
+
+ private:
+  void check_peer(const EndAddress& peer) const;
+  void make_senders();
+  void make_receivers();
+  std::vector<Region> local_regions() const;
+  Details details() const;
+
+  Resources& resources_;
+  Side side_;
+  Path path_;
+  Path service_path_;  // for the QPs that are no part of the load
+  MrSet mrs_;
+  std::vector<AhHandle> datagram_paths_;
+  QueueSet queues_;
+  std::optional<LatencyProbe> probe_;
+  std::optional<Churn> churn_;
+  std::vector<Link> links_;
+  EndAddress address_;
+  EndAddress peer_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+};
+
+}  // namespace lurcher::verbs
