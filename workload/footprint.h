@@ -23,6 +23,20 @@ Footprint footprint_on(const Workload& workload, const std::string& endpoint);
 // room for the header added.
 Bytes registered_bytes(const Flow& flow, Side side);
 
+// The QPs that carry the load, on each side.
+std::uint32_t load_qps(const Flow& flow);
+
+// The buffers in which the messages that `verify` checks land. Each thread has `slots` for READs
+// or WRITEs, as many again for receives on the remote side, and one that is never checked.
+struct CheckArea {
+  std::uint32_t slots = 0;
+  Bytes slot_bytes = 0;
+  Bytes thread_bytes = 0;
+  Bytes offset = 0;  // of the first thread's
+  Bytes bytes = 0;
+};
+CheckArea check_area(const Flow& flow, Side side);
+
 // One slot of the send queue, by mlx5's layout: the largest of the common drivers.
 Bytes send_slot_bytes(const Flow& flow);
 

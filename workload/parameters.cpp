@@ -216,6 +216,20 @@ std::vector<FlowParameter> behaviour_rows() {
   };
 }
 
+std::vector<FlowParameter> remedy_rows() {
+  return {
+      row<Flow, &Flow::receiver_window>(
+          "receiver_window", kExtra, kFlag,
+          "The endpoint that the data goes to sets the bytes that the flow may have in flight."),
+      row<Flow, &Flow::multipath>("multipath", kExtra, count(1, 64),
+                                  "Above 1, each QP becomes this many, with consecutive flow "
+                                  "labels, and messages are cut into chunks over them."),
+      row<Flow, &Flow::chunk_size>("chunk_size", kExtra, bytes(256, kGiB),
+                                   "The largest chunk of `multipath`.",
+                                   [](const Flow& flow) { return flow.multipath > 1; }),
+  };
+}
+
 }  // namespace
 
 std::span<const FlowParameter> flow_parameters() {
@@ -223,7 +237,7 @@ std::span<const FlowParameter> flow_parameters() {
     std::vector<FlowParameter> table;
     for (const auto& rows :
          {queue_rows(), memory_rows<&Flow::local>("local"), memory_rows<&Flow::remote>("remote"),
-          posting_rows(), path_rows(), behaviour_rows()}) {
+          posting_rows(), path_rows(), behaviour_rows(), remedy_rows()}) {
       table.insert(table.end(), rows.begin(), rows.end());
     }
     return table;
@@ -241,6 +255,14 @@ std::span<const LoadParameter> load_parameters() {
                                             "The part of the bytes that is written, not read."),
       row<HostLoad, &HostLoad::working_set>("working_set", kExtra, bytes(kMiB, 1024 * kGiB),
                                             "The memory that the threads divide among them."),
+      row<HostLoad, &HostLoad::host_throttle>(
+          "host_throttle", kExtra, kFlag,
+          "Slows the threads while their endpoint's flows are under the target."),
+      row<HostLoad, &HostLoad::throttle_target>(
+          "throttle_target", kExtra,
+          {Scale::log, Unit::bits_per_second, kRate.min, kRate.max, kAuto},
+          "The goodput to protect. `auto` is 95% of what the flows reach before the load starts.",
+          [](const HostLoad& load) { return load.host_throttle; }),
   };
   return kTable;
 }

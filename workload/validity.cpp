@@ -137,6 +137,21 @@ std::optional<Problem> memory_problem(const Flow& flow) {
   return std::nullopt;
 }
 
+std::optional<Problem> remedy_problem(const Flow& flow) {
+  const bool is_reliable = flow.transport == Transport::rc;
+  if (flow.receiver_window && !is_reliable) {
+    return Problem{"receiver_window",
+                   "only 'rc' knows what is in flight; use it, or leave 'receiver_window' out"};
+  }
+  if (flow.multipath > 1 &&
+      (!is_reliable || has_request(flow, consumes_receive) || has_request(flow, is_atomic))) {
+    return Problem{"multipath",
+                   "only 'write' and 'read' on 'rc' can be cut into chunks; use those, or leave "
+                   "'multipath' out"};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_off_host(MemoryKind kind) { return kind == MemoryKind::gpu || kind == MemoryKind::device; }
@@ -154,7 +169,8 @@ Bytes smallest_mr_bytes(const Flow& flow, Side side) {
 
 std::optional<Problem> find_problem(const Flow& flow) {
   if (auto problem = bounds_problem(flow, flow_parameters())) return problem;
-  for (const auto check : {cycle_problem, receives_problem, queue_problem, memory_problem}) {
+  for (const auto check :
+       {cycle_problem, receives_problem, queue_problem, memory_problem, remedy_problem}) {
     if (auto problem = check(flow)) return problem;
   }
   return std::nullopt;
@@ -172,6 +188,15 @@ std::optional<Problem> find_problem(const Workload& workload) {
   }
   for (const HostLoad& load : workload.host_load) {
     if (auto problem = bounds_problem(load, load_parameters())) return problem;
+    const bool has_flow = std::ranges::any_of(workload.flows, [&](const Flow& flow) {
+      return flow.from == load.endpoint || flow.to == load.endpoint;
+    });
+    if (load.host_throttle && !has_flow) {
+      return Problem{"host_throttle",
+                     fmt::format("endpoint '{}' has no flow for 'host_throttle' to protect; put "
+                                 "the load on one that has",
+                                 load.endpoint)};
+    }
   }
   return std::nullopt;
 }

@@ -116,6 +116,10 @@ struct Flow {
   bool verify = false;
   bool latency_probe = false;
 
+  bool receiver_window = false;
+  std::uint32_t multipath = 1;
+  Bytes chunk_size = 16 * kKiB;
+
   const std::string& endpoint(Side side) const { return side == Side::local ? from : to; }
   const Memory& memory(Side side) const { return side == Side::local ? local : remote; }
   Memory& memory(Side side) { return side == Side::local ? local : remote; }
@@ -130,6 +134,8 @@ struct HostLoad {
   std::uint32_t threads = 1;
   std::uint32_t write_share = 50;
   Bytes working_set = 256 * kMiB;
+  bool host_throttle = false;
+  std::optional<BitRate> throttle_target;
 
   bool operator==(const HostLoad&) const = default;
 };

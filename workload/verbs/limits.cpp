@@ -254,6 +254,9 @@ void probe_port(Resources& resources) {
     throw EnvironmentError(fmt::format("{} cannot be used: {}", port.device, refusal.what()));
   }
   port.limits.missing["verify"] = "this version does not check payloads";
+  for (const char* remedy : {"receiver_window", "multipath", "host_load.host_throttle"}) {
+    port.limits.missing[remedy] = "this version has no such mode";
+  }
 }
 
 void check_support(const Resources& resources, const Flow& flow, Side side, const Port& peer) {
