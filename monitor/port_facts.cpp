@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 #include <fnmatch.h>
-#include <linux/pci_regs.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
 
+#include "monitor/pci_function.h"
 #include "monitor/sysfs.h"
-#include "support/files.h"
 
 namespace lurcher {
 namespace {
@@ -109,35 +108,9 @@ std::optional<BitRate> link_rate(const std::string& root, const std::string& por
   return gbps && facts.driver == "mlx5" ? std::optional(BitRate::from_gbps(*gbps)) : std::nullopt;
 }
 
-// Configuration space ends after 64 bytes for anyone but root.
-std::optional<unsigned> max_payload(const std::string& function) {
-  constexpr int kMostCapabilities = 48;
-  const std::string config = read_file(function + "/config").value_or("");
-  if (config.size() < PCI_CFG_SPACE_SIZE) return std::nullopt;
-  const auto byte = [&](std::size_t at) -> unsigned {
-    return at < config.size() ? static_cast<unsigned char>(config[at]) : 0;
-  };
-  unsigned at = byte(PCI_CAPABILITY_LIST);
-  for (int seen = 0; at != 0 && seen < kMostCapabilities; ++seen) {
-    if (byte(at) == PCI_CAP_ID_EXP) {
-      return 128U << ((byte(at + PCI_EXP_DEVCTL) & PCI_EXP_DEVCTL_PAYLOAD) >> 5);
-    }
-    at = byte(at + PCI_CAP_LIST_NEXT);
-  }
-  return std::nullopt;
-}
-
 std::optional<BitRate> raw_pcie_rate(const std::string& function) {
-  // QEMU's and VMware's bridges report links that do not exist.
-  const std::string vendor = sysfs::text(function + "/vendor").value_or("");
-  if (vendor == "0x1b36" || vendor == "0x15ad") return std::nullopt;
-  const auto transfers = sysfs::leading_number(function + "/current_link_speed");
-  const auto lanes = sysfs::leading_number(function + "/current_link_width");
-  if (!transfers || !lanes) return std::nullopt;
-  double coding = 128.0 / 130;
-  if (*transfers < 8) coding = 0.8;
-  if (*transfers > 32) coding = 242.0 / 256;
-  return BitRate::from_gbps(*transfers * *lanes * coding);
+  const std::optional<PcieLink> link = read_pcie_link(function, "current");
+  return link ? std::optional(link->raw_rate()) : std::nullopt;
 }
 
 // The PCI functions from the root port down to the one at or above `path`.
@@ -152,8 +125,8 @@ std::vector<std::string> pci_chain(const std::string& path) {
   return chain;
 }
 
-void add_pci_facts(const std::string& device_folder, PortFacts& facts) {
-  constexpr unsigned kUsualMaxPayload = 256;
+void add_pci_facts(const std::string& root, const std::string& device_folder, PortFacts& facts) {
+  constexpr Bytes kUsualMaxPayload = 256;
   constexpr double kTlpOverhead = 24;
   std::vector<std::string> chain = pci_chain(device_folder + "/device");
   if (chain.empty()) return;
@@ -171,7 +144,9 @@ void add_pci_facts(const std::string& device_folder, PortFacts& facts) {
   for (const std::string& bridge : chain) {
     narrowest = std::min(*narrowest, raw_pcie_rate(bridge).value_or(*narrowest));
   }
-  const double payload = max_payload(chain.back()).value_or(kUsualMaxPayload);
+  PciDevice nic{sysfs::last_part(chain.back())};
+  read_pci_function(nic, root);
+  const auto payload = static_cast<double>(nic.max_payload.value_or(kUsualMaxPayload));
   facts.pcie = *narrowest * (payload / (payload + kTlpOverhead));
 }
 
@@ -195,7 +170,7 @@ PortFacts read_port_facts(const std::string& device, unsigned port, const std::s
     add_physical_netdevs(root, *facts.netdev, facts.physical_netdevs);
   }
   facts.link = link_rate(root, port_folder, facts);
-  if (!facts.software) add_pci_facts(device_folder, facts);
+  if (!facts.software) add_pci_facts(root, device_folder, facts);
   // A bond's members are separate functions, each with a link of its own or a share of one.
   if (facts.physical_netdevs.size() > 1) facts.pcie.reset();
   return facts;

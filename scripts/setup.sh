@@ -7,7 +7,7 @@ set -euo pipefail
 
 packages=(
   g++ cmake ninja-build pkg-config
-  libibverbs-dev librdmacm-dev ibverbs-providers libnuma-dev
+  libibverbs-dev librdmacm-dev ibverbs-providers libnuma-dev libhwloc-dev libpci-dev
   libcli11-dev libfmt-dev libsqlite3-dev libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev
   qemu-system-x86 busybox-static iproute2 kmod xz-utils
 )

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "monitor/topology_json.h"
 #include "support/json_fields.h"
 #include "workload/parameters.h"
 
@@ -46,6 +47,7 @@ void json_fields(JsonFields auto& field, Endpoint& endpoint) {
   field("max_inline", endpoint.max_inline);
   field("max_outstanding_reads", endpoint.max_outstanding_reads);
   field("max_bytes_of_kind", endpoint.max_bytes_of_kind);
+  field("topology", endpoint.topology);
   field("environment", endpoint.environment);
 }
 

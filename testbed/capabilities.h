@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "monitor/topology.h"
 #include "support/json.h"
 #include "workload/workload.h"
 
@@ -48,6 +49,8 @@ struct Endpoint {
   Bytes max_inline = 0;
   std::uint64_t max_outstanding_reads = 16;
   std::map<MemoryKind, Bytes> max_bytes_of_kind;  // for the kinds that come from a smaller pool
+
+  Topology topology;
 
   // For the report: device, driver, firmware, kernel, the GID in use and the like.
   std::map<std::string, std::string> environment;

@@ -70,11 +70,13 @@ TEST(PortFacts, PcieRateIsTheNarrowestLinkLessOverhead) {
   EXPECT_NEAR(gbps_of(host.facts().pcie), 252.06 * 256 / 280, 0.01);
 
   std::string config(256, '\0');
+  config[0x06] = 0x10;
   config[0x34] = 0x40;
   config[0x41] = 0x60;
   config[0x60] = 0x10;
   config[0x68] = 2 << 5;
   host.write(std::string(FakeHost::kFunction) + "/config", config);
+  host.link("bus/pci/devices/0000:31:00.0", FakeHost::kFunction);
   EXPECT_NEAR(gbps_of(host.facts().pcie), 252.06 * 512 / 536, 0.01);
 }
 
