@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "search/judge/pauses.h"
 #include "search/judge/progress.h"
@@ -15,28 +16,46 @@ constexpr double kMostTolerated = 0.6;
 
 constexpr std::size_t kIntervalsToSettle = 3;
 constexpr std::uint64_t kCompletionsToSettle = 48;
-constexpr std::size_t kIntervalsToOscillate = 4;
+// One step down, or one dip, is no oscillation.
+constexpr std::size_t kSwingsToOscillate = 3;
 constexpr double kOscillation = 0.3;  // deviation over mean
 
 struct Spread {
   std::size_t count = 0;
   double relative = 0;
+  std::size_t swings = 0;  // from one side of the mean to the other
 };
 
 Spread goodput_spread(const Measurement& measurement) {
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
+  std::vector<double> totals;
   for (const Interval& interval : measurement.intervals) {
     if (!interval.steady) continue;
     BitRate total;
     for (const std::optional<BitRate>& flow : interval.goodput) total += flow.value_or(BitRate());
-    count += 1;
-    sum += total.bps();
-    squares += total.bps() * total.bps();
+    totals.push_back(total.bps());
   }
-  const double relative = sum > 0 ? std::sqrt(std::max(squares * count / (sum * sum) - 1, 0.0)) : 0;
-  return {static_cast<std::size_t>(count), relative};
+  Spread spread{totals.size()};
+  const auto count = static_cast<double>(totals.size());
+  const double mean = std::accumulate(totals.begin(), totals.end(), 0.0) / count;
+  if (totals.empty() || mean == 0) return spread;
+  double squares = 0;
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    squares += (totals[i] - mean) * (totals[i] - mean);
+    if (i > 0 && (totals[i] > mean) != (totals[i - 1] > mean)) ++spread.swings;
+  }
+  spread.relative = std::sqrt(squares / count) / mean;
+  return spread;
+}
+
+// Latency and one starved QP show only in more samples than goodput needs.
+bool awaits_samples(const Workload& workload, const Measurement& so_far) {
+  for (std::size_t i = 0; i < workload.flows.size(); ++i) {
+    const FlowResult& flow = so_far.flows[i];
+    const bool few_probes = flow.latency.value_or(Latency{}).samples < kLatencySamples;
+    if (workload.flows[i].latency_probe && few_probes) return true;
+    if (flow.slowest_qp_share.value_or(1) < kStarved) return true;
+  }
+  return false;
 }
 
 std::uint64_t all_completions(const Measurement& measurement) {
@@ -83,7 +102,7 @@ Verdict Judge::judge(const Workload& workload, const Measurement& measurement) c
   }
   // With only a few completions in each, intervals differ by chance.
   const Spread spread = goodput_spread(measurement);
-  verdict.oscillating = spread.count >= kIntervalsToOscillate && spread.relative > kOscillation &&
+  verdict.oscillating = spread.swings >= kSwingsToOscillate && spread.relative > kOscillation &&
                         all_completions(measurement) >= 10 * spread.count;
   return verdict;
 }
@@ -97,6 +116,7 @@ bool Judge::is_settled(const Workload& workload, const Measurement& so_far) cons
     return verdict.pause_ratio > 10 * thresholds_.pause;
   }
   if (!verdict.attained || all_completions(so_far) < kCompletionsToSettle) return false;
+  if (awaits_samples(workload, so_far)) return false;
   // Only a healthy run ends early on goodput: a collapse takes time to show how deep it goes.
   const double error = spread.relative / std::sqrt(static_cast<double>(spread.count));
   return verdict.is_healthy() &&

@@ -15,13 +15,12 @@ constexpr double kBusySender = 0.1;
 constexpr double kNoProgress = 0.05;
 // In a livelock the wire carries at least this many packets for each that counts.
 constexpr double kWastedPackets = 10;
-// Starvation is a tenth of the least that any fair sharing gives.
-constexpr double kStarved = 0.1;
 // The completions that a healthy run would have had, for their absence to mean something.
 constexpr double kEnoughDue = 8;
 constexpr double kEnoughDueToStarve = 100;
-// A p99 needs a hundred samples, and schedulers alone add up to a millisecond.
-constexpr std::uint64_t kLatencySamples = 100;
+// Longer than all seven retries take at the default timeout.
+constexpr Seconds kShortestHalt{0.5};
+// Schedulers alone add up to a millisecond.
 constexpr double kSpikeFactor = 20;
 constexpr Seconds kSmallestSpike{1e-3};
 
@@ -172,6 +171,9 @@ class ProgressJudge {
     if (at_worst < bar_) {
       verdict_.symptoms.insert(Symptom::throughput_collapse);
       if (at_worst < kNoProgress) judge_standstill(workload_.flows[i], *rate);
+      if (!verdict_.symptoms.contains(Symptom::livelock) && came_to_a_halt(i)) {
+        verdict_.symptoms.insert(Symptom::stall);
+      }
     } else if (!reason && is_starved(i, *rate)) {
       verdict_.symptoms.insert(Symptom::starvation);
     }
@@ -192,6 +194,17 @@ class ProgressJudge {
     } else if (rate == 0) {
       verdict_.symptoms.insert(Symptom::stall);
     }
+  }
+
+  // It ran, and then delivered nothing to the end.
+  bool came_to_a_halt(std::size_t flow) const {
+    Seconds halted{};
+    for (const Interval& interval : measurement_.intervals) {
+      const bool idle = flow < interval.goodput.size() && interval.goodput[flow] == BitRate();
+      halted = idle && interval.steady ? halted + interval.seconds : Seconds(0);
+    }
+    return halted >= kShortestHalt &&
+           due_requests(flow) * (halted / measurement_.seconds) >= kEnoughDue;
   }
 
   bool is_starved(std::size_t i, double rate) const {

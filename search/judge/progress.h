@@ -5,6 +5,11 @@
 
 namespace lurcher {
 
+// Starvation is a tenth of the least that any fair sharing gives.
+inline constexpr double kStarved = 0.1;
+// What a p99 needs.
+inline constexpr std::uint64_t kLatencySamples = 100;
+
 struct Progress {
   Verdict verdict;  // with collapse, livelock, stall, starvation and latency spikes
   bool a_link_is_full = false;
