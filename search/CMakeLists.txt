@@ -16,6 +16,13 @@ lurcher_library(minimiser
           minimiser/oracle.cpp minimiser/probes.cpp minimiser/reducer.cpp minimiser/survey.cpp
   PUBLIC lurcher_judge)
 
+lurcher_library(diagnosis
+  SOURCES diagnosis/changes.cpp diagnosis/diagnosis.cpp diagnosis/diagnostician.cpp
+          diagnosis/location.cpp diagnosis/path_survey.cpp diagnosis/paths.cpp
+          diagnosis/remedies.cpp diagnosis/routes.cpp diagnosis/suspects.cpp
+          diagnosis/traffic_signs.cpp
+  PUBLIC lurcher_judge)
+
 lurcher_library(anneal
   SOURCES anneal/annealer.cpp anneal/baselines.cpp anneal/climb.cpp anneal/guides.cpp
           anneal/moves.cpp anneal/price.cpp anneal/screen.cpp anneal/strategy.cpp
@@ -25,5 +32,5 @@ lurcher_library(campaign
   SOURCES campaign/campaign.cpp campaign/finding.cpp campaign/investigator.cpp
           campaign/journal.cpp campaign/measure.cpp campaign/notes.cpp campaign/recorder.cpp
           campaign/settings.cpp
-  PUBLIC lurcher_anneal lurcher_minimiser
+  PUBLIC lurcher_anneal lurcher_diagnosis lurcher_minimiser
   PRIVATE SQLiteCpp)

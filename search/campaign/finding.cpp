@@ -25,7 +25,8 @@ Json finding_json(const Finding& finding) {
       {"samples_drawn", evidence.inside.drawn},
       {"samples_held", evidence.inside.held},
       {"first_seen", finding.first_seen},
-      {"experiments", finding.experiments}};
+      {"experiments", finding.experiments},
+      {"diagnosis", diagnosis_json(finding.diagnosis)}};
   for (const Trial& trial : evidence.reproducer.showing)
     json["showing"].push_back(trial_json(trial));
   if (evidence.healthy_neighbour) json["neighbour"] = trial_json(*evidence.healthy_neighbour);
@@ -35,7 +36,8 @@ Json finding_json(const Finding& finding) {
 Finding finding_from_json(const Json& json, const LoadExperiment& experiment) {
   Finding finding{.extent = from_json_fields<Finding::Extent>(json.at("extent")),
                   .first_seen = json.at("first_seen"),
-                  .experiments = json.at("experiments")};
+                  .experiments = json.at("experiments"),
+                  .diagnosis = diagnosis_from_json(json.at("diagnosis"))};
   Minimised& evidence = finding.evidence;
   evidence.region = read_region(document_from_json(json.at("conditions"), "campaign.db"));
   evidence.reproducer.runs = json.at("runs");

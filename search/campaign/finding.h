@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "search/diagnosis/diagnosis.h"
 #include "search/minimiser/minimiser.h"
 
 namespace lurcher {
@@ -20,6 +21,7 @@ struct Finding {
   Minimised evidence;
   std::uint64_t first_seen = 0;   // the experiment's number
   std::uint64_t experiments = 0;  // spent on confirming and minimising it
+  Diagnosis diagnosis;
 
   const Trial& reproducer() const { return evidence.reproducer.showing.front(); }
   std::string id() const;

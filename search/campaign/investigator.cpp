@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "search/diagnosis/diagnostician.h"
 #include "search/minimiser/merge.h"
 
 namespace lurcher {
@@ -145,6 +146,9 @@ void Investigator::investigate_stuck_links(const std::vector<Workload>& stuck,
       mirror->evidence.region.direction.reset();
     }
   }
+  for (Finding& finding : results_.findings) {
+    if (finding.extent == Finding::Extent::whole_link) diagnose_finding(finding, nominal);
+  }
   changed_();
 }
 
@@ -168,6 +172,13 @@ void Investigator::add(Finding finding) {
     return;
   }
   results_.findings.push_back(std::move(finding));
+  diagnose_finding(results_.findings.back(), examiner_.judge());
+}
+
+void Investigator::diagnose_finding(Finding& finding, const Judge& judge) {
+  changed_();
+  diagnose(recorder_, judge, finding.reproducer(), finding.evidence.healthy_neighbour,
+           finding.diagnosis);
 }
 
 }  // namespace lurcher

@@ -31,6 +31,7 @@ class Investigator {
   void settle(const Trial& suspect);
   void settle_host_failure(const Trial& suspect);
   void add(Finding finding);
+  void diagnose_finding(Finding& finding, const Judge& judge);
 
   Recorder& recorder_;
   Examiner& examiner_;

@@ -36,6 +36,8 @@ class Examiner {
   // Fresh runs of the suspect, each after a healthy control, until the answer is plain.
   Repeats repeat(const Trial& suspect, Symptom symptom);
 
+  const Judge& judge() const { return judge_; }
+
  private:
   Runner& runner_;
   const Judge& judge_;

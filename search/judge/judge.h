@@ -22,6 +22,8 @@ class Judge {
   double tolerated_shortfall() const;
 
   const Baseline& baseline() const { return baseline_; }
+  const Capabilities& capabilities() const { return capabilities_; }
+  const Thresholds& thresholds() const { return thresholds_; }
 
  private:
   Capabilities capabilities_;

@@ -8,7 +8,7 @@
 
 namespace lurcher {
 
-enum class Purpose { calibration, search, control, confirmation, minimising };
+enum class Purpose { calibration, search, control, confirmation, minimising, diagnosis };
 Names names_of(Purpose);
 
 struct BudgetSpent : std::runtime_error {

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "search/diagnosis/diagnosis.h"
+#include "search/judge/examiner.h"
+
+namespace lurcher {
+
+inline constexpr int kMostDiagnosisRuns = 10;
+
+// Tries the remedies that fit the reproducer and the testbed, and the controls that its location
+// needs. `diagnosis` is kept up to date run by run, so that it stands if BudgetSpent is thrown.
+void diagnose(Runner& runner, const Judge& judge, const Trial& reproducer,
+              const std::optional<Trial>& healthy_neighbour, Diagnosis& diagnosis);
+
+}  // namespace lurcher
