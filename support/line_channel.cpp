@@ -54,6 +54,7 @@ std::optional<std::string> LineChannel::receive(Deadline deadline) {
   wait_for_any(std::array{this}, deadline);
   if (!line_end_) {
     if (fault_) throw ChannelBroken(*fault_);
+    if (closed_) throw ChannelClosed();
     return std::nullopt;
   }
   std::string line = inbox_.substr(0, *line_end_);
@@ -103,7 +104,7 @@ void LineChannel::read_some() {
   const ssize_t count = ::read(input_.get(), buffer.data(), buffer.size());
   if (count < 0 && would_block()) return;
   if (count <= 0) {
-    fault_ = "closed its output";
+    closed_ = true;
     return;
   }
   const std::size_t searched = inbox_.size();

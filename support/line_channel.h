@@ -16,6 +16,10 @@ struct ChannelBroken : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct ChannelClosed : ChannelBroken {
+  ChannelClosed() : ChannelBroken("closed its output") {}
+};
+
 // Lines to and from a peer that may be slow, stopped or hostile: no call waits past its deadline,
 // and memory stays bounded. Waits throw Interrupted on a signal.
 class LineChannel {
@@ -37,7 +41,7 @@ class LineChannel {
   void close_output();
 
  private:
-  bool is_ready() const { return line_end_.has_value() || fault_.has_value(); }
+  bool is_ready() const { return line_end_ || fault_ || closed_; }
   void find_line_end(std::size_t from);
   void read_some();
   void write_some();
@@ -49,6 +53,7 @@ class LineChannel {
   std::string outbox_;
   std::optional<std::size_t> line_end_;
   std::optional<std::string> fault_;
+  bool closed_ = false;
 };
 
 }  // namespace lurcher

@@ -5,8 +5,10 @@ lurcher_library(testbed
 add_subdirectory(sim)
 add_subdirectory(agent)
 add_subdirectory(external)
+add_subdirectory(hosts)
+add_subdirectory(lab)
 
 # Every kind of testbed, by its spec.
 lurcher_library(testbeds SOURCES open.cpp
   PUBLIC lurcher_testbed lurcher_agent
-  PRIVATE lurcher_sim lurcher_external)
+  PRIVATE lurcher_external lurcher_hosts lurcher_lab lurcher_sim)

@@ -71,6 +71,9 @@ Measurement not_measured(Outcome outcome, std::string reason) {
   return {.outcome = outcome, .reason = std::move(reason)};
 }
 
+Json reading_json(const Reading& reading) { return write_json(reading); }
+Reading reading_from_json(const Json& json) { return from_json_fields<Reading>(json); }
+
 Json measurement_json(const Measurement& measurement) { return write_json(measurement); }
 
 Measurement measurement_from_json(const Json& json) {

@@ -92,6 +92,9 @@ struct Measurement {
 
 Measurement not_measured(Outcome outcome, std::string reason);
 
+Json reading_json(const Reading& reading);
+Reading reading_from_json(const Json& json);
+
 Json measurement_json(const Measurement& measurement);
 
 // Ignores keys that it does not know. Throws EnvironmentError for a malformed or impossible value.

@@ -6,6 +6,8 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "testbed/external/external_testbed.h"
+#include "testbed/hosts/hosts_testbed.h"
+#include "testbed/lab/lab.h"
 #include "testbed/sim/simulator.h"
 
 namespace lurcher {
@@ -27,8 +29,24 @@ Opener parse_exec(const std::string& command) {
   return [argv = command_words(command)](const Log&) { return open_external(argv); };
 }
 
+Opener parse_lab(const std::string& name) {
+  const std::optional<LabPreset> preset = name.empty() ? LabPreset::plain : named<LabPreset>(name);
+  if (!preset) throw InputError(unknown_name("lab preset", name, names_of(LabPreset{})));
+  return [options = LabOptions{*preset}](const Log& log) { return open_lab(options, log); };
+}
+
+Opener hosts_opener(HostsSetup setup) {
+  return [setup = std::move(setup)](const Log& log) { return open_hosts(setup, log); };
+}
+
+Opener parse_local(const std::string& list) {
+  return hosts_opener(local_setup(list, kThisProgram));
+}
+Opener parse_ssh(const std::string& list) { return hosts_opener(ssh_setup(list)); }
+
 constexpr std::array kKinds{
-    TestbedKind{"exec", parse_exec},
+    TestbedKind{"lab", parse_lab}, TestbedKind{"local", parse_local},
+    TestbedKind{"ssh", parse_ssh}, TestbedKind{"exec", parse_exec},
     TestbedKind{"sim", parse_sim},
 };
 

@@ -1,1 +1,5 @@
-lurcher_library(agent SOURCES agent.cpp PUBLIC lurcher_testbed)
+lurcher_library(agent
+  SOURCES agent.cpp counter_watch.cpp port_capabilities.cpp protocol.cpp safety.cpp supervisor.cpp
+          worker.cpp
+  PUBLIC lurcher_testbed lurcher_verbs lurcher_monitor)
+target_compile_definitions(lurcher_agent PRIVATE LURCHER_RELEASE="${PROJECT_VERSION}")

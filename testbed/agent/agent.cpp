@@ -1,10 +1,22 @@
 #include "testbed/agent/agent.h"
 
+#include <fmt/core.h>
+
 #include "support/error.h"
+#include "testbed/agent/standard_channel.h"
+#include "testbed/agent/supervisor.h"
 
 namespace lurcher {
 
-int run_agent() { throw EnvironmentError("this build has no traffic engine"); }
-int run_worker() { return run_agent(); }
+int run_agent() {
+  LineChannel controller = agent::take_standard_streams();
+  try {
+    agent::supervise(controller, {.worker = {kThisProgram, "agent", "--worker"},
+                                  .monitor = {.pcm = std::make_shared<Pcm>()}});
+  } catch (const ChannelBroken& broken) {
+    throw InputError(fmt::format("the controller {}", broken.what()));
+  }
+  return 0;
+}
 
 }  // namespace lurcher

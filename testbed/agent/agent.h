@@ -2,6 +2,9 @@
 
 namespace lurcher {
 
+// The running program, even if its file has since been moved or rebuilt.
+inline constexpr const char* kThisProgram = "/proc/self/exe";
+
 // `lurcher agent`: serves one controller on standard input and output until the input ends.
 // Returns the exit status.
 int run_agent();

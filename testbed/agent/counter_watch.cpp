@@ -1,0 +1,109 @@
+#include "testbed/agent/counter_watch.h"
+
+#include <utility>
+
+namespace lurcher::agent {
+namespace {
+
+// A reading costs a NIC dozens of firmware commands.
+constexpr Seconds kBudgetPeriod{0.05};
+
+// The drivers' own names run to a thousand a port, and are sent once a run.
+Reading without_counters(Reading reading) {
+  reading.counters.clear();
+  return reading;
+}
+
+}  // namespace
+
+CounterWatch::CounterWatch(const verbs::Port& port, const MonitorOptions& options)
+    : monitor_(port.device, port.number, options) {}
+
+void CounterWatch::describe(EndpointNews& news) const {
+  const PortFacts& facts = monitor_.facts();
+  news.pcie = facts.pcie;
+  news.shortest_window = monitor_.shortest_window();
+  if (!news.port) return;
+  // The netdev knows a bond's members and the speeds that verbs cannot name.
+  if (facts.link) news.port->rate = facts.link;
+  const auto add = [&](const char* key, const std::optional<std::string>& value) {
+    if (value) news.port->environment.emplace(key, *value);
+  };
+  add("driver", facts.driver);
+  add("firmware", facts.firmware);
+  add("board", facts.board);
+  add("kernel", facts.kernel);
+  add("netdev", facts.netdev);
+  add("pci_address", facts.pci_address);
+}
+
+std::vector<std::string> CounterWatch::take_notes() {
+  for (std::string& note : monitor_.take_notes()) notes_.push_back(std::move(note));
+  return std::exchange(notes_, {});
+}
+
+void CounterWatch::start(Seconds pause_budget) {
+  run_ = recent_ = {monitor_.sample()};
+  began_ = run_.front().at;
+  warm_up_samples_ = 0;
+  budget_ = PauseBudget(pause_budget);
+}
+
+void CounterWatch::sample(bool steady, EndpointNews& news) {
+  run_.push_back(monitor_.sample());
+  if (!steady) warm_up_samples_ = run_.size() - 1;
+  news.interval = without_counters(monitor_.reading(std::span(run_).last(2)));
+  if (steady) news.window = without_counters(monitor_.reading(window(steady)));
+  charge(run_.back());
+}
+
+void CounterWatch::finish(bool steady, EndpointNews& news) {
+  if (run_.size() < 2) return;
+  news.window = under_load_ = monitor_.reading(window(steady));
+  if (const auto landed = monitor_.priority(window(steady))) {
+    news.details["priority"] = std::to_string(landed->priority);
+    if (landed->pfc) news.details["pfc"] = *landed->pfc ? "on" : "off";
+    if (landed->global_pause) news.details["global_pause"] = *landed->global_pause ? "on" : "off";
+    if (auto warning = landed->warning()) notes_.push_back(*std::move(warning));
+  }
+  run_.clear();
+}
+
+bool CounterWatch::is_over_budget() {
+  const bool stale = Clock::now() - recent_.back().at >= kBudgetPeriod;
+  if (stale && !monitor_.facts().software) charge(monitor_.sample());
+  return budget_.is_spent();
+}
+
+void CounterWatch::start_settling() {
+  recent_ = {monitor_.sample()};
+  began_ = recent_.front().at;
+  quiet_ =
+      QuietWatch(std::exchange(under_load_, {}), quiet_.background(), monitor_.shortest_window());
+}
+
+QuietWatch::State CounterWatch::settle(EndpointNews& news) {
+  news.window = without_counters(latest_reading(monitor_.sample()));
+  return quiet_.observe(*news.window, recent_.back().at - began_);
+}
+
+Reading CounterWatch::latest_reading(Sample sample) {
+  recent_.push_back(std::move(sample));
+  while (recent_.size() > 2 && recent_.back().at - recent_[1].at >= monitor_.shortest_window()) {
+    recent_.erase(recent_.begin());
+  }
+  return monitor_.reading(recent_);
+}
+
+void CounterWatch::charge(Sample sample) {
+  if (monitor_.facts().software) return;  // it cannot pause, and its CPU is needed
+  const Seconds now = sample.at - began_;
+  budget_.charge(latest_reading(std::move(sample)), now);
+}
+
+std::span<const Sample> CounterWatch::window(bool steady) const {
+  const bool has_steady_part = steady && warm_up_samples_ + 1 < run_.size();
+  return std::span(run_).subspan(has_steady_part ? warm_up_samples_ : 0);
+}
+
+}  // namespace lurcher::agent

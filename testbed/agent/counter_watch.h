@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "monitor/monitor.h"
+#include "testbed/agent/protocol.h"
+#include "testbed/agent/safety.h"
+
+namespace lurcher::agent {
+
+// One endpoint's counters through the steps of an experiment.
+class CounterWatch {
+ public:
+  CounterWatch(const verbs::Port& port, const MonitorOptions& options);
+
+  void describe(EndpointNews& news) const;
+  std::vector<std::string> take_notes();
+
+  void start(Seconds pause_budget);
+  void sample(bool steady, EndpointNews& news);
+  void finish(bool steady, EndpointNews& news);
+
+  // Reads the counters if nobody has lately.
+  bool is_over_budget();
+
+  void start_settling();
+  QuietWatch::State settle(EndpointNews& news);
+
+ private:
+  Reading latest_reading(Sample sample);
+  void charge(Sample sample);
+  std::span<const Sample> window(bool steady) const;
+
+  Monitor monitor_;
+  std::vector<Sample> run_;     // those that the controller ordered
+  std::vector<Sample> recent_;  // just enough for the slowest counter
+  std::size_t warm_up_samples_ = 0;
+  Clock::time_point began_;
+  PauseBudget budget_{Seconds::zero()};
+  Reading under_load_;
+  QuietWatch quiet_{{}, 0, Seconds::zero()};
+  std::vector<std::string> notes_;
+};
+
+}  // namespace lurcher::agent

@@ -1,0 +1,126 @@
+#include "testbed/agent/protocol.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "support/json_fields.h"
+#include "support/json_message.h"
+#include "workload/reader.h"
+#include "workload/writer.h"
+
+namespace lurcher::agent {
+namespace {
+
+// A field whose type brings its own JSON functions.
+template <typename Value>
+void foreign(FieldWriter& field, const char* key, const std::optional<Value>& value,
+             Json (*write)(const Value&), Value (* /*read*/)(const Json&)) {
+  if (value) field.json[key] = write(*value);
+}
+
+template <typename Value>
+void foreign(FieldReader& field, const char* key, std::optional<Value>& value,
+             Json (* /*write*/)(const Value&), Value (*read)(const Json&)) {
+  if (const auto found = field.json.find(key); found != field.json.end()) value = read(*found);
+}
+
+template <typename Message>
+Message decode(std::string_view line) {
+  const Json json = parse_message(line);
+  if (!json.contains("type")) throw EnvironmentError("'type' is missing from " + excerpt(line));
+  try {
+    return from_json_fields<Message>(json);
+  } catch (const std::exception& error) {
+    throw EnvironmentError(error.what());
+  }
+}
+
+}  // namespace
+
+std::string_view release() { return LURCHER_RELEASE; }
+
+Names names_of(Command) {
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"renew", "open", "prepare", "connect", "start", "sample",
+                                       "stop", "finish", "settle", "close"});
+  return kNames;
+}
+
+Names names_of(Halt) {
+  static constexpr auto kNames = std::to_array<std::string_view>({"pause_budget", "lease"});
+  return kNames;
+}
+
+Names names_of(Reply::Kind) {
+  static constexpr auto kNames = std::to_array<std::string_view>({"hello", "alive", "done"});
+  return kNames;
+}
+
+void json_fields(JsonFields auto& field, Nic& nic) {
+  field("endpoint", nic.endpoint);
+  field("device", nic.options.device);
+  field("port", nic.options.port);
+  field("gid_index", nic.options.gid_index);
+  field("traffic_class", nic.options.traffic_class);
+  field("service_level", nic.options.service_level);
+  field("polling", nic.options.polling);
+}
+
+void json_fields(JsonFields auto& field, EndpointNews& news) {
+  foreign(field, "port", news.port, verbs::port_json, verbs::port_from_json);
+  field("pcie_gbps", news.pcie);
+  field("shortest_window_s", news.shortest_window);
+  foreign(field, "addresses", news.addresses, verbs::addresses_json, verbs::addresses_from_json);
+  foreign(field, "snapshot", news.snapshot, verbs::snapshot_json, verbs::snapshot_from_json);
+  field("clock_s", news.clock);
+  foreign(field, "interval", news.interval, reading_json, reading_from_json);
+  foreign(field, "window", news.window, reading_json, reading_from_json);
+  foreign(field, "totals", news.totals, verbs::totals_json, verbs::totals_from_json);
+  field("details", news.details);
+}
+
+void json_fields(JsonFields auto& field, Order& order) {
+  field("type", order.command);
+  field("patience_s", order.patience);
+  field("nics", order.nics);
+  foreign(field, "workload", order.workload, sparse_json, workload_from_json);
+  field("peers", order.peers);
+  field("pause_budget_s", order.pause_budget);
+  field("steady", order.steady);
+}
+
+void json_fields(JsonFields auto& field, Reply& reply) {
+  field("type", reply.kind);
+  field("protocol", reply.protocol);
+  field("release", reply.release);
+  field("outcome", reply.outcome);
+  field("reason", reply.reason);
+  field("halted", reply.halted);
+  field("lingering", reply.lingering);
+  field("endpoints", reply.endpoints);
+  field("notes", reply.notes);
+}
+
+Reply fault(Outcome outcome, std::string reason) {
+  return {.outcome = outcome, .reason = std::move(reason)};
+}
+
+std::string encode(const Order& order) { return json_line(write_json(order)); }
+std::string encode(const Reply& reply) { return json_line(write_json(reply)); }
+
+Order decode_order(std::string_view line) {
+  auto order = decode<Order>(line);
+  if (order.nics.size() > kMostNics) {
+    throw EnvironmentError(fmt::format("an agent takes at most {} NICs", kMostNics));
+  }
+  if (order.command == Command::prepare && !order.workload) {
+    throw EnvironmentError("'prepare' needs a workload");
+  }
+  order.patience = std::min(order.patience, kLongestPatience);
+  return order;
+}
+
+Reply decode_reply(std::string_view line) { return decode<Reply>(line); }
+
+}  // namespace lurcher::agent

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "testbed/measurement.h"
+#include "workload/verbs/engine.h"
+
+// What the controller and an agent say to each other, one JSON object a line. The agent speaks
+// first, with a `hello`; after that each order gets one reply. An agent and its worker speak the
+// same way.
+namespace lurcher::agent {
+
+inline constexpr std::uint32_t kProtocol = 1;
+std::string_view release();
+
+inline constexpr Bytes kLongestMessage = 32 * kMiB;
+inline constexpr std::size_t kMostNics = 64;
+inline constexpr Seconds kLongestPatience{3600};
+
+// Traffic stops once the controller has been silent for this long. With the time that the worker
+// then has before it is killed, that keeps the promise of a quiet wire within 2 s.
+inline constexpr Seconds kLease{1.25};
+inline constexpr Seconds kLeaseGrace{0.4};
+inline constexpr Seconds kRenewalPeriod{0.25};
+inline constexpr std::string_view kLeaseLapsed =
+    "the agent heard nothing from the controller and stopped the traffic";
+
+enum class Command {
+  renew,  // answered at once with `alive`, even while another order is in hand
+  open,   // starts a fresh worker on the NICs
+  prepare,
+  connect,
+  start,
+  sample,
+  stop,    // stops sending; receivers stay
+  finish,  // frees the experiment, at whatever step it is
+  settle,  // waits for quiet
+  close,   // kills the worker
+};
+Names names_of(Command);
+
+// Why an agent stopped the traffic by itself.
+enum class Halt { pause_budget, lease };
+Names names_of(Halt);
+
+struct Nic {
+  std::string endpoint;
+  verbs::EngineOptions options;
+};
+
+// What one message says of one endpoint. Each field names the order that it answers.
+struct EndpointNews {
+  std::optional<verbs::Port> port;             // open
+  std::optional<BitRate> pcie;                 // open
+  std::optional<Seconds> shortest_window;      // open: over less, some counters stay unknown
+  std::optional<verbs::Addresses> addresses;   // prepare
+  std::optional<verbs::Snapshot> snapshot;     // sample
+  std::optional<Seconds> clock;                // sample: the time since this endpoint started
+  std::optional<Reading> interval;             // sample: since the last one
+  std::optional<Reading> window;               // sample, finish, settle
+  std::optional<verbs::Totals> totals;         // finish
+  std::map<std::string, std::string> details;  // finish: where the traffic landed
+};
+using News = std::map<std::string, EndpointNews>;  // by endpoint
+
+struct Order {
+  Command command = Command::renew;
+  Seconds patience{10};  // a worker that takes longer has hung
+
+  std::vector<Nic> nics;             // open
+  std::optional<Workload> workload;  // prepare
+  News peers;                        // prepare: their ports; connect: their addresses
+  Seconds pause_budget{};            // start
+  // sample, finish: the window leaves out the warm-up, which ended with the last sample that was
+  // ordered without this.
+  bool steady = false;
+};
+
+struct Reply {
+  enum class Kind { hello, alive, done };
+  Kind kind = Kind::done;
+  std::optional<std::uint32_t> protocol;  // hello
+  std::string release;                    // hello
+
+  Outcome outcome = Outcome::measured;  // anything else is a fault, with its reason
+  std::string reason;
+  std::optional<Halt> halted;
+  bool lingering = false;  // settle
+  News endpoints;
+  std::vector<std::string> notes;
+
+  bool succeeded() const { return outcome == Outcome::measured; }
+};
+Names names_of(Reply::Kind);
+
+Reply fault(Outcome outcome, std::string reason);
+
+std::string encode(const Order& order);
+std::string encode(const Reply& reply);
+
+// Both throw EnvironmentError for anything malformed or past the limits above.
+Order decode_order(std::string_view line);
+Reply decode_reply(std::string_view line);
+
+}  // namespace lurcher::agent

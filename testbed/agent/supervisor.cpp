@@ -1,0 +1,267 @@
+#include "testbed/agent/supervisor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <variant>
+
+#include "support/error.h"
+#include "support/quantity.h"
+#include "testbed/agent/counter_watch.h"
+#include "testbed/agent/worker_process.h"
+
+namespace lurcher::agent {
+namespace {
+
+constexpr Seconds kGuardPeriod{0.05};
+// Just above the time for which the kernel caches a NIC's counters.
+constexpr Seconds kSettlingPeriod{0.013};
+constexpr std::size_t kMostWaitingOrders = 8;
+
+class Supervisor {
+ public:
+  Supervisor(LineChannel& controller, const SupervisorOptions& options)
+      : controller_(controller), options_(options) {}
+
+  [[noreturn]] void serve() {
+    send({.kind = Reply::Kind::hello, .protocol = kProtocol, .release = std::string(release())});
+    for (;;) {
+      if (waiting_.empty()) listen(sending_ ? deadline_in(kGuardPeriod) : Deadline::max());
+      if (!waiting_.empty()) {
+        const auto next = std::move(waiting_.front());
+        waiting_.pop_front();
+        const Order* order = std::get_if<Order>(&next);
+        send(order != nullptr ? obey(*order) : std::get<Reply>(next));
+      }
+      if (sending_) guard();
+    }
+  }
+
+ private:
+  // What the worker said as we stopped the traffic, kept for when the controller asks.
+  struct Halted {
+    Halt why;
+    Reply sample;
+    Reply finish;
+  };
+
+  void send(const Reply& reply) { controller_.send(encode(reply)); }
+
+  // Takes at most one line. Any line renews the lease.
+  bool listen(Deadline deadline) {
+    const std::optional<std::string> line = controller_.receive(deadline);
+    if (!line) return false;
+    try {
+      Order order = decode_order(*line);
+      if (order.command == Command::renew) {
+        send({.kind = Reply::Kind::alive});
+      } else {
+        waiting_.emplace_back(std::move(order));
+      }
+    } catch (const EnvironmentError& error) {
+      waiting_.emplace_back(fault(Outcome::failed, fmt::format("bad order: {}", error.what())));
+    }
+    if (waiting_.size() > kMostWaitingOrders) throw ChannelBroken("does not wait for replies");
+    heard_ = Clock::now();
+    return true;
+  }
+
+  // If it was we who stalled, a renewal is waiting.
+  bool is_unheard_for(Seconds time) {
+    return Clock::now() - heard_ > time && !listen(Clock::now());
+  }
+
+  void guard() {
+    const auto over_budget = [&](const auto& name) { return watches_.at(name).is_over_budget(); };
+    if (std::ranges::any_of(active_, over_budget)) return halt(Halt::pause_budget);
+    if (is_unheard_for(kLease)) halt(Halt::lease);
+  }
+
+  // Receivers go too: a NIC with no QPs drops what comes, and so stops pausing.
+  void halt(Halt why) {
+    Halted halted{why, sample({.command = Command::sample, .steady = steady_})};
+    halted.finish =
+        halted.sample.succeeded() ? ask_worker({Command::stop, patience_}) : halted.sample;
+    if (halted.finish.succeeded()) halted.finish = ask_worker({Command::finish, patience_});
+    halted_ = std::move(halted);
+    sending_ = false;
+  }
+
+  Reply obey(const Order& order) {
+    Reply reply;
+    try {
+      reply = carry_out(order);
+    } catch (const EnvironmentError& error) {
+      reply = give_up(Outcome::failed, error.what());
+    }
+    if (halted_) reply.halted = halted_->why;
+    return reply;
+  }
+
+  Reply carry_out(const Order& order) {
+    switch (order.command) {
+      case Command::open:
+        return open(order);
+      case Command::prepare:
+        return prepare(order);
+      case Command::start:
+        return start(order);
+      case Command::sample:
+        return halted_ ? halted_->sample : sample(order);
+      case Command::stop:
+        return halted_ ? Reply() : ask_worker(order);
+      case Command::finish:
+        return finish(order);
+      case Command::settle:
+        return settle();
+      case Command::close:
+        kill_worker();
+        return {};
+      default:
+        return ask_worker(order);
+    }
+  }
+
+  Reply open(const Order& order) {
+    kill_worker();
+    halted_.reset();
+    watches_.clear();
+    active_.clear();
+    worker_.emplace(options_.worker);
+    Reply reply = ask_worker(order);
+    for (auto& [name, news] : reply.endpoints) {
+      if (!news.port) continue;
+      watches_.try_emplace(name, *news.port, options_.monitor).first->second.describe(news);
+      active_.push_back(name);
+    }
+    add_notes(reply);
+    return reply;
+  }
+
+  Reply prepare(const Order& order) {
+    halted_.reset();
+    Reply reply = ask_worker(order);
+    active_.clear();
+    for (const auto& [name, news] : reply.endpoints) active_.push_back(name);
+    return reply;
+  }
+
+  Reply start(const Order& order) {
+    for (const std::string& name : active_) watches_.at(name).start(order.pause_budget);
+    sending_ = true;
+    steady_ = false;
+    patience_ = order.patience;
+    return ask_worker(order);
+  }
+
+  Reply sample(const Order& order) {
+    steady_ = order.steady;
+    Reply reply = ask_worker(order);
+    for (auto& [name, news] : reply.endpoints) watches_.at(name).sample(order.steady, news);
+    return reply;
+  }
+
+  Reply finish(const Order& order) {
+    Reply reply = halted_ ? halted_->finish : ask_worker(order);
+    sending_ = false;
+    for (auto& [name, news] : reply.endpoints) watches_.at(name).finish(order.steady, news);
+    add_notes(reply);
+    return reply;
+  }
+
+  Reply settle() {
+    if (sending_) throw EnvironmentError("an order came out of turn");
+    Reply reply;
+    std::vector<std::string> unsettled = active_;
+    for (const std::string& name : unsettled) watches_.at(name).start_settling();
+    while (!unsettled.empty()) {
+      const Deadline next = deadline_in(kSettlingPeriod);
+      while (Clock::now() < next) listen(next);
+      std::erase_if(unsettled, [&](const std::string& name) {
+        const QuietWatch::State state = watches_.at(name).settle(reply.endpoints[name]);
+        reply.lingering |= state == QuietWatch::State::lingering;
+        return state != QuietWatch::State::waiting;
+      });
+    }
+    return reply;
+  }
+
+  void add_notes(Reply& reply) {
+    for (auto& [name, watch] : watches_) {
+      for (std::string& note : watch.take_notes()) reply.notes.push_back(std::move(note));
+    }
+  }
+
+  Reply ask_worker(const Order& order) {
+    if (!worker_) return fault(Outcome::failed, "no NIC is open");
+    WorkerProcess& worker = *worker_;
+    worker.channel().send(encode(order));
+    // Counted in slices, so that a host which was itself suspended does not blame the worker.
+    for (Seconds waited{}; waited < order.patience;) {
+      const Clock::time_point began = Clock::now();
+      LineChannel::wait_for_any(std::array{&controller_, &worker.channel()},
+                                deadline_in(kGuardPeriod));
+      listen(began);
+      if (std::optional<Reply> reply = reply_of(worker)) return *std::move(reply);
+      if (sending_ && is_unheard_for(kLease + kLeaseGrace)) {
+        return give_up(Outcome::failed, std::string(kLeaseLapsed));
+      }
+      waited += std::min<Seconds>(Clock::now() - began, 2 * kGuardPeriod);
+    }
+    return give_up(Outcome::hung,
+                   fmt::format("a verbs call did not return within {}, at the step '{}'",
+                               format_duration(order.patience), name_of(order.command)));
+  }
+
+  std::optional<Reply> reply_of(WorkerProcess& worker) {
+    try {
+      const std::optional<std::string> line = worker.channel().receive_now();
+      if (!line) return std::nullopt;
+      Reply reply = decode_reply(*line);
+      if (!reply.succeeded()) sending_ = false;  // the worker has freed the experiment
+      return reply;
+    } catch (const ChannelBroken&) {
+      return give_up(Outcome::failed, "the worker " + worker.fate());
+    } catch (const EnvironmentError& error) {
+      return give_up(Outcome::failed, fmt::format("the worker's reply: {}", error.what()));
+    }
+  }
+
+  void kill_worker() {
+    worker_.reset();
+    sending_ = false;
+  }
+
+  Reply give_up(Outcome outcome, std::string reason) {
+    kill_worker();
+    return fault(outcome, std::move(reason));
+  }
+
+  LineChannel& controller_;
+  const SupervisorOptions& options_;
+  std::deque<std::variant<Order, Reply>> waiting_;  // a bad order waits as its reply
+  Clock::time_point heard_;
+
+  std::optional<WorkerProcess> worker_;
+  std::map<std::string, CounterWatch> watches_;
+  std::vector<std::string> active_;  // the endpoints of the last workload; at first, all
+
+  bool sending_ = false;  // from `start` to `finish`: the lease and the budget are in force
+  bool steady_ = false;
+  Seconds patience_{};
+  std::optional<Halted> halted_;
+};
+
+}  // namespace
+
+void supervise(LineChannel& controller, const SupervisorOptions& options) {
+  try {
+    Supervisor(controller, options).serve();
+  } catch (const ChannelClosed&) {
+    return;
+  }
+}
+
+}  // namespace lurcher::agent

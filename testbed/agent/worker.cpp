@@ -1,0 +1,183 @@
+// The agent's child, and the only process that makes verbs calls.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "support/error.h"
+#include "support/json_message.h"
+#include "testbed/agent/agent.h"
+#include "testbed/agent/port_capabilities.h"
+#include "testbed/agent/standard_channel.h"
+#include "testbed/fit.h"
+
+namespace lurcher::agent {
+namespace {
+
+class Worker {
+ public:
+  Reply obey(const std::string& line) {
+    try {
+      return {.endpoints = carry_out(decode_order(line))};
+    } catch (const verbs::Unsupported& refusal) {
+      return give_up(Outcome::unsupported, refusal.what());
+    } catch (const std::exception& error) {
+      return give_up(Outcome::failed, error.what());
+    }
+  }
+
+ private:
+  enum class Step { idle, prepared, connected, started };
+
+  struct Part {
+    std::unique_ptr<verbs::Traffic> traffic;
+    Clock::time_point started;
+  };
+
+  News carry_out(const Order& order) {
+    switch (order.command) {
+      case Command::open:
+        return open(order.nics);
+      case Command::prepare:
+        return prepare(order.workload.value(), order.peers);
+      case Command::connect:
+        return connect(order.peers, order.patience);
+      case Command::start:
+        return start();
+      case Command::sample:
+        return sample();
+      case Command::stop:
+        return stop();
+      case Command::finish:
+        return finish();
+      default:
+        throw EnvironmentError(fmt::format("'{}' is not for a worker", name_of(order.command)));
+    }
+  }
+
+  News open(const std::vector<Nic>& nics) {
+    advance(Step::idle, Step::idle);
+    News news;
+    for (const Nic& nic : nics) {
+      const auto [entry, is_new] = engines_.try_emplace(nic.endpoint, nic.options);
+      if (!is_new) throw EnvironmentError("two NICs are named " + excerpt(nic.endpoint));
+      news[nic.endpoint].port = entry->second.port();
+    }
+    return news;
+  }
+
+  News prepare(const Workload& workload, const News& peers) {
+    advance(Step::idle, Step::prepared);
+    // Our own limits come from our own ports, whatever the order says of them.
+    verbs::Ports ports;
+    for (const std::string& name : endpoints_of(workload)) ports[name] = port_of(name, peers);
+    if (const auto misfit = find_misfit(workload, capabilities_of(ports))) {
+      throw verbs::Unsupported(misfit->message);
+    }
+    News news;
+    for (auto& [name, engine] : engines_) {
+      if (!ports.contains(name)) continue;
+      auto traffic = engine.prepare(workload, name, ports);
+      news[name].addresses = traffic->addresses();
+      parts_[name].traffic = std::move(traffic);
+    }
+    return news;
+  }
+
+  const verbs::Port& port_of(const std::string& name, const News& peers) const {
+    if (const auto own = engines_.find(name); own != engines_.end()) return own->second.port();
+    const auto peer = peers.find(name);
+    if (peer == peers.end() || !peer->second.port) {
+      throw EnvironmentError("no port is given for endpoint " + excerpt(name));
+    }
+    return peer->second.port.value();
+  }
+
+  News connect(const News& peers, Seconds patience) {
+    advance(Step::prepared, Step::connected);
+    verbs::AddressBook book;
+    for (const auto& [name, peer] : peers) {
+      if (peer.addresses) book[name] = *peer.addresses;
+    }
+    for (const auto& [name, part] : parts_) book[name] = part.traffic->addresses();
+
+    // With rdma_cm the two ends wait for each other. A peer that never comes is a failed set-up,
+    // so that wait must end well before we count as hung.
+    const Deadline deadline = deadline_in(patience / 2);
+    std::vector<std::future<void>> connections;
+    connections.reserve(parts_.size());
+    for (const auto& [name, part] : parts_) {
+      connections.push_back(std::async(std::launch::async, &verbs::Traffic::connect,
+                                       part.traffic.get(), std::cref(book), deadline));
+    }
+    for (std::future<void>& connection : connections) connection.get();
+    return {};
+  }
+
+  News start() {
+    advance(Step::connected, Step::started);
+    for (auto& [name, part] : parts_) {
+      part.started = Clock::now();
+      part.traffic->start();
+    }
+    return {};
+  }
+
+  News sample() {
+    advance(Step::started, Step::started);
+    News news;
+    for (const auto& [name, part] : parts_) {
+      news[name].snapshot = part.traffic->snapshot();
+      news[name].clock = Clock::now() - part.started;
+    }
+    return news;
+  }
+
+  News stop() {
+    advance(Step::started, Step::started);
+    for (const auto& [name, part] : parts_) part.traffic->stop_sending();
+    return {};
+  }
+
+  News finish() {
+    News news;
+    if (std::exchange(step_, Step::idle) == Step::started) {
+      for (const auto& [name, part] : parts_) news[name].totals = part.traffic->finish();
+    }
+    parts_.clear();
+    return news;
+  }
+
+  void advance(Step from, Step to) {
+    if (step_ != from) throw EnvironmentError("an order came out of turn");
+    step_ = to;
+  }
+
+  Reply give_up(Outcome outcome, const char* reason) {
+    parts_.clear();
+    step_ = Step::idle;
+    return fault(outcome, reason);
+  }
+
+  std::map<std::string, verbs::Engine> engines_;
+  std::map<std::string, Part> parts_;
+  Step step_ = Step::idle;
+};
+
+}  // namespace
+}  // namespace lurcher::agent
+
+int lurcher::run_worker() {
+  LineChannel channel = agent::take_standard_streams();
+  agent::Worker worker;
+  try {
+    for (;;) {
+      if (const auto line = channel.receive(Deadline::max())) {
+        channel.send(encode(worker.obey(*line)));
+      }
+    }
+  } catch (const ChannelClosed&) {
+    return 0;
+  }
+}

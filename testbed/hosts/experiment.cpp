@@ -1,0 +1,219 @@
+#include "testbed/hosts/experiment.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "testbed/hosts/run_length.h"
+#include "workload/footprint.h"
+
+namespace lurcher {
+namespace {
+
+using agent::Command;
+
+// A hundred times what a NIC needs, so that only a call which never returns is `hung`.
+Seconds patience_for(const Workload& workload, Seconds least) {
+  constexpr Seconds kForEachQp{0.02};
+  constexpr Seconds kForEachMr{0.005};
+  constexpr Seconds kForEachGiB{30};
+  Seconds added{};
+  for (const std::string& endpoint : endpoints_of(workload)) {
+    const Footprint footprint = footprint_on(workload, endpoint);
+    added += kForEachQp * footprint.qps + kForEachMr * footprint.mrs +
+             kForEachGiB * footprint.pinned / kGiB;
+  }
+  return least + added;
+}
+
+// What an agent had to say of an endpoint.
+template <typename Value>
+const Value& told(const agent::News& news, const std::string& endpoint,
+                  std::optional<Value> agent::EndpointNews::*field) {
+  if (const auto found = news.find(endpoint); found != news.end()) {
+    if (const std::optional<Value>& value = found->second.*field) return *value;
+  }
+  throw AgentFault(Outcome::failed, fmt::format("a reply left out endpoint '{}'", endpoint));
+}
+
+template <typename Counts>
+const Counts& of_flow(const std::vector<Counts>& flows, std::size_t index) {
+  if (index >= flows.size()) throw AgentFault(Outcome::failed, "a reply left out a flow");
+  return flows[index];
+}
+
+Readings readings_in(const agent::News& news, std::optional<Reading> agent::EndpointNews::*field) {
+  Readings readings;
+  for (const auto& [endpoint, each] : news) readings[endpoint] = (each.*field).value_or(Reading());
+  return readings;
+}
+
+Tick tick_of(const Workload& workload, const agent::News& news) {
+  Tick tick{.interval = readings_in(news, &agent::EndpointNews::interval)};
+  for (std::size_t i = 0; i < workload.flows.size(); ++i) {
+    const Flow& flow = workload.flows[i];
+    FlowTick both{of_flow(told(news, flow.from, &agent::EndpointNews::snapshot).flows, i),
+                  told(news, flow.from, &agent::EndpointNews::clock),
+                  told(news, flow.to, &agent::EndpointNews::clock)};
+    const auto& receiver = of_flow(told(news, flow.to, &agent::EndpointNews::snapshot).flows, i);
+    both.counts.received = receiver.received;
+    if (!flow.is_loopback()) both.counts.errors += receiver.errors;
+    tick.clock = std::max({tick.clock, both.sender_clock, both.receiver_clock});
+    tick.flows.push_back(both);
+  }
+  return tick;
+}
+
+void add_count(std::optional<std::uint64_t>& sum, std::optional<std::uint64_t> part) {
+  if (part) sum = sum.value_or(0) + *part;
+}
+
+void add_totals(const verbs::FlowTotals& end, FlowResult& flow) {
+  if (end.slowest_qp_share) flow.slowest_qp_share = end.slowest_qp_share;
+  if (end.latency) flow.latency = {end.latency->p50, end.latency->p99, end.latency->samples};
+  for (const auto& [status, count] : end.errors) flow.errors[status] += count;
+  add_count(flow.verified_messages, end.verified_messages);
+  add_count(flow.corrupt_messages, end.corrupt_messages);
+  flow.details.insert(end.details.begin(), end.details.end());
+}
+
+class Experiment {
+ public:
+  Experiment(const Crew& crew, const Rig& rig, const Workload& workload, const RunPlan& plan)
+      : crew_(crew),
+        rig_(rig),
+        workload_(workload),
+        plan_(plan),
+        meter_(workload, rig.links),
+        patience_(patience_for(workload, rig.verbs_patience)),
+        ticks_{{.flows = std::vector<FlowTick>(workload.flows.size())}} {}
+
+  Measurement run() {
+    set_up();
+    crew_.wait_until(rig_.drained);
+    timed({.command = Command::start, .pause_budget = plan_.pause_budget});
+    last_sample_ = Clock::now();
+    warm_up();
+    measure();
+    crew_.tell({Command::stop, patience_});
+    conclude(timed({.command = Command::finish, .steady = !result_.over_pause_budget}).endpoints);
+    result_.overhead = overhead_;
+    return std::move(result_);
+  }
+
+ private:
+  // The steps that count as overhead.
+  agent::Reply timed(agent::Order order) {
+    const Clock::time_point began = Clock::now();
+    order.patience = patience_;
+    agent::Reply reply = crew_.tell(order);
+    overhead_ += Clock::now() - began;
+    return reply;
+  }
+
+  void set_up() {
+    agent::Order prepare{.command = Command::prepare, .workload = workload_};
+    for (const std::string& name : endpoints_of(workload_)) {
+      prepare.peers[name] = rig_.ports.at(name);
+    }
+    timed({.command = Command::connect, .peers = timed(std::move(prepare)).endpoints});
+  }
+
+  void warm_up() {
+    WarmUp warm_up(plan_.seconds);
+    while (!warm_up.is_over() && !result_.over_pause_budget) {
+      sample(std::min(interval_length(plan_.seconds), Seconds(0.1)), false);
+      warm_up.observe(result_.intervals.back());
+    }
+    first_steady_ = ticks_.size() - 1;
+  }
+
+  void measure() {
+    const Seconds interval = interval_length(plan_.seconds);
+    Seconds wanted = plan_.seconds;
+    for (const std::string& name : endpoints_of(workload_)) {
+      wanted = std::max(wanted, rig_.ports.at(name).shortest_window.value_or(Seconds()));
+    }
+    while (!result_.over_pause_budget) {
+      // The last interval takes up what is left, if that is less than one and a half.
+      const Seconds left = wanted - result_.seconds;
+      const bool is_last = left > interval / 10 && left < interval * 1.5;
+      summarise(sample(is_last ? left : interval, true));
+      if (result_.over_pause_budget || (plan_.is_enough && plan_.is_enough(result_))) return;
+      if (wanted - result_.seconds > interval / 10) continue;
+      if (!needs_extension(workload_, meter_, ticks_.back(), result_, plan_.seconds)) return;
+    }
+  }
+
+  agent::News sample(Seconds after, bool steady) {
+    crew_.wait_until(last_sample_ + std::chrono::duration_cast<Clock::duration>(after));
+    last_sample_ = Clock::now();
+    agent::Reply reply =
+        crew_.tell({.command = Command::sample, .patience = patience_, .steady = steady});
+    if (reply.halted == agent::Halt::lease) {
+      throw AgentFault(Outcome::failed, std::string(agent::kLeaseLapsed));
+    }
+    result_.over_pause_budget = reply.halted.has_value();
+    ticks_.push_back(tick_of(workload_, reply.endpoints));
+    result_.intervals.push_back(meter_.last_interval(ticks_));
+    result_.intervals.back().steady = steady;
+    meter_.spread_back(ticks_, result_.intervals);
+    // A slow answer must not leave the next interval too short to read.
+    last_sample_ = std::max(last_sample_, deadline_in(-after / 2));
+    return std::move(reply.endpoints);
+  }
+
+  void summarise(const agent::News& news) {
+    result_.seconds = ticks_.back().clock - ticks_[first_steady_].clock;
+    result_.endpoints = readings_in(news, &agent::EndpointNews::window);
+    result_.flows = meter_.rates(ticks_, first_steady_, result_.endpoints);
+  }
+
+  void conclude(const agent::News& news) {
+    // A run that was cut short may have no steady part worth the name, so all of it counts.
+    if (result_.over_pause_budget) {
+      first_steady_ = 0;
+      for (Interval& interval : result_.intervals) interval.steady = true;
+    }
+    summarise(news);
+    for (std::size_t i = 0; i < workload_.flows.size(); ++i) {
+      const Flow& flow = workload_.flows[i];
+      FlowResult& result = result_.flows[i];
+      for (const std::string& name : endpoints_of({.flows = {flow}})) {
+        const verbs::Totals& totals = told(news, name, &agent::EndpointNews::totals);
+        add_totals(of_flow(totals.flows, i), result);
+        if (totals.host_load) {
+          result.details["host_load_gbps." + name] =
+              fmt::format("{:.3g}", totals.host_load->gbps());
+        }
+      }
+      // The priority that matters is the one on which the payload arrives.
+      const auto& landed = news.at(sink_of(flow, flow.requests.front())).details;
+      result.details.insert(landed.begin(), landed.end());
+      // Errors that came only after the last sample are those of tearing down.
+      if (ticks_.back().flows[i].counts.errors == 0) result.errors.clear();
+    }
+  }
+
+  const Crew& crew_;
+  const Rig& rig_;
+  const Workload& workload_;
+  const RunPlan& plan_;
+  const GoodputMeter meter_;
+  const Seconds patience_;
+
+  std::vector<Tick> ticks_;
+  std::size_t first_steady_ = 0;
+  Clock::time_point last_sample_;
+  Seconds overhead_{};
+  Measurement result_;
+};
+
+}  // namespace
+
+Measurement run_experiment(const Crew& crew, const Rig& rig, const Workload& workload,
+                           const RunPlan& plan) {
+  return Experiment(crew, rig, workload, plan).run();
+}
+
+}  // namespace lurcher

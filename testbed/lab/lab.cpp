@@ -1,0 +1,109 @@
+#include "testbed/lab/lab.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/quantity.h"
+#include "support/text.h"
+#include "testbed/hosts/hosts_testbed.h"
+#include "testbed/lab/image.h"
+
+namespace lurcher {
+namespace {
+
+constexpr BitRate kPortRate = BitRate::from_bps(40e6);
+constexpr Bytes kPortBuffer = 256 * kKiB;
+constexpr Bytes kPortBurst = 16 * kKiB;
+constexpr double kLossyShare = 1.0 / 256;
+
+// Each limit holds even if the whole workload lands on one of the two 1 GiB nodes.
+constexpr Bytes kHugeBytesPerNode = 64 * kMiB;
+constexpr Bytes kMostPinned = 384 * kMiB;
+constexpr std::uint64_t kMostQps = 1024;
+constexpr std::uint64_t kMostMrs = 8192;
+constexpr Bytes kLargestMessage = 16 * kMiB;
+
+constexpr Seconds kLongestBoot{180};
+// The emulated CPUs are shared with the traffic, and the real ones with anything at all.
+constexpr Patience kLabPatience{.silence = Seconds(15), .verbs = Seconds(30)};
+
+double loss_of(LabPreset preset) { return preset == LabPreset::lossy ? kLossyShare : 0; }
+
+std::string guest_settings(LabPreset preset) {
+  return fmt::format(
+      "port_bps={:.0f} buffer_bytes={} burst_bytes={} loss_percent={} huge_pages_per_node={}\n",
+      kPortRate.bps(), kPortBuffer, kPortBurst, 100 * loss_of(preset),
+      kHugeBytesPerNode / (2 * kMiB));
+}
+
+// The agent's port is QEMU's standard input and output, and the console its standard error. A
+// panic or a reboot ends QEMU.
+std::vector<std::string> emulator_command(const LabImage& image, const GuestShell* shell) {
+  std::string options =
+      "-nodefaults -no-user-config -no-reboot -display none -nic none "
+      "-accel tcg -cpu max -smp 2,sockets=2 -m 2G "
+      "-object memory-backend-ram,id=ram0,size=1G -numa node,cpus=0,memdev=ram0 "
+      "-object memory-backend-ram,id=ram1,size=1G -numa node,cpus=1,memdev=ram1 "
+      "-chardev file,id=console,path=/dev/stderr,append=on -serial chardev:console "
+      "-device virtio-serial-pci,max_ports=3 "
+      "-chardev stdio,id=agent,signal=off -device virtserialport,nr=1,chardev=agent";
+  if (shell != nullptr) {
+    options +=
+        fmt::format(" -chardev socket,id=shell,fd={} -device virtserialport,nr=2,chardev=shell",
+                    shell->guest_end());
+  }
+  std::vector<std::string> command{
+      image.emulator(),
+      "-kernel",
+      image.kernel(),
+      "-initrd",
+      image.root(),
+      "-append",
+      "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off nokaslr "
+      "cryptomgr.notests init_on_alloc=0 numa_balancing=disable transparent_hugepage=never"};
+  for (std::string& word : split(options, " ")) command.push_back(std::move(word));
+  return command;
+}
+
+void declare_lab(LabPreset preset, Capabilities& capabilities) {
+  for (Endpoint& endpoint : capabilities.endpoints) {
+    endpoint.host = "lab";
+    endpoint.link = kPortRate;
+    endpoint.max_qps = std::min(endpoint.max_qps, kMostQps);
+    endpoint.max_mrs = std::min(endpoint.max_mrs, kMostMrs);
+    endpoint.max_message = std::min(endpoint.max_message, kLargestMessage);
+    endpoint.max_pinned_bytes = std::min(endpoint.max_pinned_bytes, kMostPinned);
+    endpoint.max_bytes_of_kind[MemoryKind::huge2m] = kHugeBytesPerNode;
+    endpoint.environment["switch"] = fmt::format(
+        "{} ports, {} buffers{}", format_rate(kPortRate), format_bytes(kPortBuffer),
+        loss_of(preset) > 0 ? fmt::format(", 1 packet in {} lost", 1 / loss_of(preset)) : "");
+  }
+}
+
+}  // namespace
+
+Names names_of(LabPreset) {
+  static constexpr auto kNames = std::to_array<std::string_view>({"plain", "lossy"});
+  return kNames;
+}
+
+std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log) {
+  auto image =
+      std::make_shared<LabImage>(options.agent_program, guest_settings(options.preset), log);
+  const HostSetup guest{.name = "the lab",
+                        .launcher = emulator_command(*image, options.shell),
+                        .nics = {{"a", {"rxe1"}}, {"b", {"rxe2"}}, {"c", {"rxe3"}}},
+                        .starting = "booting the lab",
+                        .start_patience = kLongestBoot,
+                        .launcher_needs = image};
+  return open_hosts(
+      {.hosts = {guest},
+       .patience = kLabPatience,
+       .drain = Seconds(static_cast<double>(kPortBuffer + kPortBurst) / kPortRate.bytes_per_s()),
+       .declare = [preset = options.preset](Capabilities& found) { declare_lab(preset, found); }},
+      log);
+}
+
+}  // namespace lurcher

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "testbed/agent/agent.h"
+#include "testbed/lab/guest_shell.h"
+#include "testbed/log.h"
+#include "testbed/testbed.h"
+
+namespace lurcher {
+
+enum class LabPreset { plain, lossy };
+Names names_of(LabPreset);
+
+struct LabOptions {
+  LabPreset preset = LabPreset::plain;
+  std::string agent_program = kThisProgram;
+  const GuestShell* shell = nullptr;  // if set, it must outlive the lab
+};
+
+// A virtual machine with three Soft-RoCE NICs on a slow switch, and no network device.
+std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log);
+
+}  // namespace lurcher
