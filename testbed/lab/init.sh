@@ -79,7 +79,12 @@ bridge | /sbin/ip -netns switch -batch -
 shapers | /sbin/tc -netns switch -batch -
 routes 192.0.2. 24 | /sbin/ip -4 -batch -
 routes 2001:db8:: 64 | /sbin/ip -6 -batch -
-for n in $nics; do echo "link add rxe$n type rxe netdev eth$n"; done | /sbin/rdma -batch -
+for n in $nics; do echo "link add rxe$n type rxe netdev eth$n"; done | /sbin/rdma -b -
+
+# The bridge learns of its cables up to a second late.
+until [ "$(/sbin/ip -netns switch -details link | grep -c 'state forwarding')" = 3 ]; do
+  sleep 0.05
+done
 
 # The port takes one opener, and appears a moment after its driver.
 until [ -e /dev/vport0p1 ]; do sleep 0.05; done
