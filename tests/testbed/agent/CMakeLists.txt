@@ -1,0 +1,1 @@
+lurcher_test(agent SOURCES safety_test.cpp LINK lurcher_agent)

@@ -1,0 +1,161 @@
+// The real agent and worker over an engine and counters that misbehave on demand. Defining Engine
+// here keeps the real one out of the link.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "testbed/agent/agent.h"
+#include "testbed/agent/standard_channel.h"
+#include "testbed/agent/supervisor.h"
+#include "tests/monitor/fake_host.h"
+#include "tests/testbed/hosts/mischief.h"
+
+namespace lurcher {
+namespace {
+
+constexpr double kRequestsPerS = 10'000;
+
+std::string folder() { return std::getenv(kStandInFolder); }
+
+class StandInTraffic : public verbs::Traffic {
+ public:
+  StandInTraffic(Workload workload, std::string endpoint)
+      : workload_(std::move(workload)),
+        endpoint_(std::move(endpoint)),
+        mischief_(static_cast<Mischief>(workload_.flows[0].flow_label)),
+        sends_(workload_.flows[0].from == endpoint_) {
+    if (mischief_ == Mischief::refuse && !sends_) throw verbs::Unsupported("no room for the QPs");
+  }
+
+  const verbs::Addresses& addresses() const override { return addresses_; }
+
+  void connect(const verbs::AddressBook& peers, Deadline /*deadline*/) override {
+    for (const std::string& name : endpoints_of(workload_)) {
+      if (peers.at(name).ends.at(0).first_psn != 7) throw EnvironmentError("a wrong address");
+    }
+    if (mischief_ == Mischief::fail) throw EnvironmentError("no route");
+  }
+
+  void start() override {
+    started_ = Clock::now();
+    const bool floods = mischief_ == Mischief::flood || mischief_ == Mischief::storm;
+    if (mischief_ == Mischief::storm) std::ofstream(folder() + kStormFile) << "on";
+    if (!sends_ && !floods) return;
+    thread_ = std::jthread([this](const std::stop_token& stop) {
+      std::ofstream file(folder() + (sends_ ? kWireFile : kPausesFile), std::ios::app);
+      while (!stop.stop_requested()) {
+        file << "....." << std::flush;
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      }
+    });
+  }
+
+  verbs::Snapshot snapshot() const override {
+    if (sends_ && mischief_ == Mischief::crash) ::raise(SIGKILL);
+    if (sends_ && mischief_ == Mischief::kill_agent) ::kill(::getppid(), SIGKILL);
+    const auto done =
+        static_cast<std::uint64_t>(Seconds(Clock::now() - started_).count() * kRequestsPerS);
+    verbs::Snapshot snapshot;
+    for (const Flow& flow : workload_.flows) {
+      verbs::FlowCounts& counts = snapshot.flows.emplace_back();
+      if (flow.from != endpoint_) continue;
+      counts.sent = {done, done, done * flow.requests[0].size(), Seconds(done / kRequestsPerS)};
+    }
+    return snapshot;
+  }
+
+  void stop_sending() override {
+    while (sends_ && mischief_ == Mischief::hang) ::pause();
+    if (sends_) thread_ = {};
+  }
+
+  verbs::Totals finish() override {
+    thread_ = {};
+    return {.flows = std::vector(
+                workload_.flows.size(),
+                verbs::FlowTotals{.verified_messages = 1, .details = {{endpoint_, "took part"}}})};
+  }
+
+ private:
+  Workload workload_;
+  std::string endpoint_;
+  Mischief mischief_;
+  bool sends_;
+  verbs::Addresses addresses_{{{.first_psn = 7}}};
+  Clock::time_point started_;
+  std::jthread thread_;
+};
+
+// An mlx5 port whose traffic is on priority 3, with PFC.
+struct StandInEthernet : FakeEthernet {
+  StandInEthernet() { flow.pfc = Priorities().set(3); }
+
+  Statistics statistics(const std::string& /*netdev*/) const override {
+    const auto now = std::chrono::duration_cast<Microseconds>(Clock::now().time_since_epoch());
+    if (read_file(folder() + kStormFile)) stormed += now - last;
+    last = now;
+    const std::uint64_t paused = 1000 * read_file(folder() + kPausesFile).value_or("").size();
+    const std::uint64_t bytes = 1'000'000 * read_file(folder() + kWireFile).value_or("").size();
+    return {{"tx_prio3_pause_duration", paused + stormed.count()},
+            {"rx_prio3_pause_duration", 0},
+            {"rx_prio3_bytes", bytes},
+            {"rx_vport_rdma_unicast_bytes", bytes}};
+  }
+
+  mutable Microseconds stormed{};
+  mutable Microseconds last{};
+};
+
+}  // namespace
+
+namespace verbs {
+
+struct Engine::State {
+  Port port;
+};
+
+Engine::Engine(const EngineOptions& options) : state_(std::make_unique<State>()) {
+  if (options.device == "absent") throw EnvironmentError("there is no device 'absent'");
+  state_->port = {.device = options.device,
+                  .number = options.port.value_or(1),
+                  .host_id = std::to_string(::getppid()),
+                  .limits = {.transports = {Transport::rc},
+                             .ops = {Op::write},
+                             .memory_kinds = {MemoryKind::host},
+                             .max_qps = 100,
+                             .max_mrs = 100,
+                             .max_sges = 1,
+                             .max_depth = 128,
+                             .max_mtu = 4096,
+                             .max_message = kMiB,
+                             .max_pinned_bytes = kGiB},
+                  .environment = {{"device", options.device}}};
+}
+Engine::~Engine() = default;
+
+const Port& Engine::port() const { return state_->port; }
+
+std::unique_ptr<Traffic> Engine::prepare(const Workload& workload, const std::string& endpoint,
+                                         const Ports& /*ports*/) {
+  return std::make_unique<StandInTraffic>(workload, endpoint);
+}
+
+}  // namespace verbs
+}  // namespace lurcher
+
+int main(int count, char** /*arguments*/) {
+  if (count > 2) return lurcher::run_worker();
+  lurcher::LineChannel controller = lurcher::agent::take_standard_streams();
+  try {
+    lurcher::agent::supervise(
+        controller, {.worker = {lurcher::kThisProgram, "agent", "--worker"},
+                     .monitor = {.sysfs = lurcher::folder(),
+                                 .ethernet = std::make_shared<lurcher::StandInEthernet>()}});
+  } catch (const lurcher::ChannelBroken&) {
+    return 2;
+  }
+}
