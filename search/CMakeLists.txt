@@ -34,3 +34,7 @@ lurcher_library(campaign
           campaign/settings.cpp
   PUBLIC lurcher_anneal lurcher_diagnosis lurcher_minimiser
   PRIVATE SQLiteCpp)
+
+lurcher_library(doctor
+  SOURCES doctor/checkup_output.cpp doctor/doctor.cpp doctor/needs.cpp
+  PUBLIC lurcher_space)

@@ -1,12 +1,16 @@
 #include "testbed/open.h"
 
+#include <unistd.h>
+
 #include <array>
 
 #include "support/command_words.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/yaml.h"
 #include "testbed/external/external_testbed.h"
 #include "testbed/hosts/hosts_testbed.h"
+#include "testbed/hosts/testbed_file.h"
 #include "testbed/lab/lab.h"
 #include "testbed/sim/simulator.h"
 
@@ -39,18 +43,22 @@ Opener hosts_opener(HostsSetup setup) {
   return [setup = std::move(setup)](const Log& log) { return open_hosts(setup, log); };
 }
 
-Opener parse_local(const std::string& list) {
-  return hosts_opener(local_setup(list, kThisProgram));
-}
+Opener parse_local(const std::string& list) { return hosts_opener(local_setup(list)); }
+Opener parse_srun(const std::string& list) { return hosts_opener(srun_setup(list)); }
 Opener parse_ssh(const std::string& list) { return hosts_opener(ssh_setup(list)); }
 
 constexpr std::array kKinds{
-    TestbedKind{"lab", parse_lab}, TestbedKind{"local", parse_local},
-    TestbedKind{"ssh", parse_ssh}, TestbedKind{"exec", parse_exec},
-    TestbedKind{"sim", parse_sim},
+    TestbedKind{"lab", parse_lab},   TestbedKind{"local", parse_local},
+    TestbedKind{"ssh", parse_ssh},   TestbedKind{"srun", parse_srun},
+    TestbedKind{"exec", parse_exec}, TestbedKind{"sim", parse_sim},
 };
 
 std::string kind_of(const std::string& spec) { return spec.substr(0, spec.find(':')); }
+
+bool names_a_file(const std::string& spec) {
+  return kind_of(spec).find_first_of("./") != std::string::npos ||
+         ::access(spec.c_str(), F_OK) == 0;
+}
 
 Opener parse_spec(const std::string& spec) {
   const std::string name = kind_of(spec);
@@ -59,6 +67,7 @@ Opener parse_spec(const std::string& spec) {
     if (kind.name == name) return kind.parse(spec.substr(std::min(spec.size(), name.size() + 1)));
     names.push_back(kind.name);
   }
+  if (names_a_file(spec)) return hosts_opener(parse_testbed_file(read_input_file(spec), spec));
   throw InputError(unknown_name("kind of testbed", name, names));
 }
 

@@ -1,6 +1,7 @@
 #include "testbed/agent/agent.h"
 
 #include <fmt/core.h>
+#include <sys/prctl.h>
 
 #include "support/error.h"
 #include "testbed/agent/standard_channel.h"
@@ -9,6 +10,7 @@
 namespace lurcher {
 
 int run_agent() {
+  ::prctl(PR_SET_NAME, "lurcher-agent");
   LineChannel controller = agent::take_standard_streams();
   try {
     agent::supervise(controller, {.worker = {kThisProgram, "agent", "--worker"},

@@ -1,6 +1,9 @@
 #include "testbed/agent/counter_watch.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "testbed/agent/site.h"
 
 namespace lurcher::agent {
 namespace {
@@ -17,7 +20,7 @@ Reading without_counters(Reading reading) {
 }  // namespace
 
 CounterWatch::CounterWatch(const verbs::Port& port, const MonitorOptions& options)
-    : monitor_(port.device, port.number, options) {}
+    : monitor_(port.device, port.number, options), ethernet_(options.ethernet) {}
 
 void CounterWatch::describe(EndpointNews& news) const {
   const PortFacts& facts = monitor_.facts();
@@ -35,6 +38,30 @@ void CounterWatch::describe(EndpointNews& news) const {
   add("kernel", facts.kernel);
   add("netdev", facts.netdev);
   add("pci_address", facts.pci_address);
+  news.port->environment.merge(host_environment());
+  news.control_netdev = control_netdev();
+  if (news.control_netdev) news.control_shares_port = carries(*news.port, *news.control_netdev);
+  describe_flow_control(news);
+}
+
+void CounterWatch::describe_flow_control(EndpointNews& news) const {
+  const std::vector<std::string>& netdevs = monitor_.facts().physical_netdevs;
+  if (netdevs.empty()) return;
+  const FlowControl flow = ethernet_->flow_control(netdevs.front());
+  news.global_pause = flow.global_pause;
+  if (!flow.pfc) return;
+  Pfc& pfc = news.pfc.emplace();
+  for (unsigned priority = 0; priority < kPriorities; ++priority) {
+    if (flow.pfc->test(priority)) pfc.priorities.push_back(priority);
+  }
+}
+
+// A VLAN or a bond above the port has GIDs of its own there.
+bool CounterWatch::carries(const verbs::Port& port, const std::string& netdev) const {
+  const PortFacts& facts = monitor_.facts();
+  return netdev == port.netdev || netdev == port.ipoib_netdev || netdev == facts.netdev ||
+         std::ranges::count(facts.physical_netdevs, netdev) > 0 ||
+         std::ranges::count(port.gids, netdev, &verbs::Gid::netdev) > 0;
 }
 
 std::vector<std::string> CounterWatch::take_notes() {
@@ -62,7 +89,10 @@ void CounterWatch::finish(bool steady, EndpointNews& news) {
   news.window = under_load_ = monitor_.reading(window(steady));
   if (const auto landed = monitor_.priority(window(steady))) {
     news.details["priority"] = std::to_string(landed->priority);
-    if (landed->pfc) news.details["pfc"] = *landed->pfc ? "on" : "off";
+    // Global pause covers a priority that has no PFC.
+    if (landed->pfc == true || landed->warning()) {
+      news.details["pfc"] = landed->warning() ? "off" : "on";
+    }
     if (landed->global_pause) news.details["global_pause"] = *landed->global_pause ? "on" : "off";
     if (auto warning = landed->warning()) notes_.push_back(*std::move(warning));
   }

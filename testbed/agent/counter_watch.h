@@ -28,11 +28,14 @@ class CounterWatch {
   QuietWatch::State settle(EndpointNews& news);
 
  private:
+  void describe_flow_control(EndpointNews& news) const;
+  bool carries(const verbs::Port& port, const std::string& netdev) const;
   Reading latest_reading(Sample sample);
   void charge(Sample sample);
   std::span<const Sample> window(bool steady) const;
 
   Monitor monitor_;
+  std::shared_ptr<const Ethernet> ethernet_;
   std::vector<Sample> run_;     // those that the controller ordered
   std::vector<Sample> recent_;  // just enough for the slowest counter
   std::size_t warm_up_samples_ = 0;

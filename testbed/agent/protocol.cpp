@@ -67,8 +67,15 @@ void json_fields(JsonFields auto& field, Nic& nic) {
   field("polling", nic.options.polling);
 }
 
+void json_fields(JsonFields auto& field, Pfc& pfc) { field.always("priorities", pfc.priorities); }
+
 void json_fields(JsonFields auto& field, EndpointNews& news) {
   foreign(field, "port", news.port, verbs::port_json, verbs::port_from_json);
+  field("fault", news.fault);
+  field("pfc", news.pfc);
+  field("global_pause", news.global_pause);
+  field("control_netdev", news.control_netdev);
+  field("control_shares_port", news.control_shares_port);
   field("pcie_gbps", news.pcie);
   field("shortest_window_s", news.shortest_window);
   foreign(field, "addresses", news.addresses, verbs::addresses_json, verbs::addresses_from_json);
@@ -100,6 +107,7 @@ void json_fields(JsonFields auto& field, Reply& reply) {
   field("lingering", reply.lingering);
   field("endpoints", reply.endpoints);
   field("notes", reply.notes);
+  field("kernel_messages", reply.kernel_messages);
 }
 
 Reply fault(Outcome outcome, std::string reason) {

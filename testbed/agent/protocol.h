@@ -52,11 +52,20 @@ struct Nic {
   verbs::EngineOptions options;
 };
 
+struct Pfc {
+  std::vector<std::uint32_t> priorities;  // those that have it
+};
+
 // What one message says of one endpoint. Each field names the order that it answers.
 struct EndpointNews {
   std::optional<verbs::Port> port;             // open
+  std::optional<std::string> fault;            // open: why there is no port
   std::optional<BitRate> pcie;                 // open
   std::optional<Seconds> shortest_window;      // open: over less, some counters stay unknown
+  std::optional<Pfc> pfc;                      // open
+  std::optional<bool> global_pause;            // open
+  std::optional<std::string> control_netdev;   // open: what carries the agent's input
+  std::optional<bool> control_shares_port;     // open
   std::optional<verbs::Addresses> addresses;   // prepare
   std::optional<verbs::Snapshot> snapshot;     // sample
   std::optional<Seconds> clock;                // sample: the time since this endpoint started
@@ -92,6 +101,7 @@ struct Reply {
   bool lingering = false;  // settle
   News endpoints;
   std::vector<std::string> notes;
+  std::vector<std::string> kernel_messages;  // since `prepare`
 
   bool succeeded() const { return outcome == Outcome::measured; }
 };

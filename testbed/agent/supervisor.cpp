@@ -10,6 +10,7 @@
 #include "support/error.h"
 #include "support/quantity.h"
 #include "testbed/agent/counter_watch.h"
+#include "testbed/agent/kernel_log.h"
 #include "testbed/agent/worker_process.h"
 
 namespace lurcher::agent {
@@ -90,6 +91,7 @@ class Supervisor {
   }
 
   Reply obey(const Order& order) {
+    if (order.command == Command::prepare) kernel_log_.take();
     Reply reply;
     try {
       reply = carry_out(order);
@@ -97,6 +99,9 @@ class Supervisor {
       reply = give_up(Outcome::failed, error.what());
     }
     if (halted_) reply.halted = halted_->why;
+    if (order.command == Command::finish || !reply.succeeded()) {
+      reply.kernel_messages = kernel_log_.take();
+    }
     return reply;
   }
 
@@ -134,6 +139,7 @@ class Supervisor {
     for (auto& [name, news] : reply.endpoints) {
       if (!news.port) continue;
       watches_.try_emplace(name, *news.port, options_.monitor).first->second.describe(news);
+      if (!kernel_log_.is_readable()) news.port->environment["kernel_log"] = "unreadable";
       active_.push_back(name);
     }
     add_notes(reply);
@@ -244,6 +250,7 @@ class Supervisor {
   std::deque<std::variant<Order, Reply>> waiting_;  // a bad order waits as its reply
   Clock::time_point heard_;
 
+  KernelLog kernel_log_;
   std::optional<WorkerProcess> worker_;
   std::map<std::string, CounterWatch> watches_;
   std::vector<std::string> active_;  // the endpoints of the last workload; at first, all

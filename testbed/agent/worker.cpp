@@ -1,6 +1,7 @@
 // The agent's child, and the only process that makes verbs calls.
 
 #include <fmt/core.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <future>
@@ -60,9 +61,15 @@ class Worker {
     advance(Step::idle, Step::idle);
     News news;
     for (const Nic& nic : nics) {
-      const auto [entry, is_new] = engines_.try_emplace(nic.endpoint, nic.options);
-      if (!is_new) throw EnvironmentError("two NICs are named " + excerpt(nic.endpoint));
-      news[nic.endpoint].port = entry->second.port();
+      if (engines_.contains(nic.endpoint)) {
+        throw EnvironmentError("two NICs are named " + excerpt(nic.endpoint));
+      }
+      try {
+        news[nic.endpoint].port =
+            engines_.try_emplace(nic.endpoint, nic.options).first->second.port();
+      } catch (const std::runtime_error& error) {
+        news[nic.endpoint].fault = error.what();
+      }
     }
     return news;
   }
@@ -169,6 +176,7 @@ class Worker {
 }  // namespace lurcher::agent
 
 int lurcher::run_worker() {
+  ::prctl(PR_SET_NAME, "lurcher-worker");  // it would be "exe"
   LineChannel channel = agent::take_standard_streams();
   agent::Worker worker;
   try {

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "support/error.h"
 #include "support/interrupt.h"
 #include "support/json_message.h"
 #include "support/quantity.h"
 #include "support/text.h"
+#include "testbed/agent/kernel_log.h"
 
 namespace lurcher {
 namespace {
@@ -17,7 +19,7 @@ namespace {
 constexpr Seconds kWaitSlice{0.05};
 constexpr Seconds kLauncherExitTime{1};
 constexpr Bytes kLongestErrorLine = 64 * kKiB;
-constexpr std::size_t kErrorLinesKept = 4;
+constexpr std::size_t kErrorLinesQuoted = 4;
 constexpr std::size_t kErrorLinesLogged = 20;
 
 // Waits are added up a slice at a time. If we were the ones who stood still, stopped or starved,
@@ -36,13 +38,15 @@ std::string printable(std::string_view line) {
 
 }  // namespace
 
-AgentLink::AgentLink(const HostSetup& host, const Log& log)
+AgentLink::AgentLink(const HostSetup& host, const Log& log, Program program)
     : host_(host),
       log_(log),
-      launcher_(host.launcher,
+      launcher_(program == Program::copied ? host.shell : host.launcher,
                 {.input = Stream::pipe, .output = Stream::pipe, .errors = Stream::pipe}),
       channel_(std::move(launcher_.output()), std::move(launcher_.input()), agent::kLongestMessage),
-      errors_(std::move(launcher_.errors()), {}, kLongestErrorLine) {}
+      errors_(std::move(launcher_.errors()), {}, kLongestErrorLine) {
+  if (program == Program::copied) channel_.send(copy_.emplace(host.program_to_copy).script());
+}
 
 void AgentLink::await_hello() {
   std::string cause = "it said nothing for " + format_duration(host_.start_patience);
@@ -53,7 +57,12 @@ void AgentLink::await_hello() {
       // A login script may print before the agent does, and need not end its line.
       const std::size_t start = line.value_or("").find(R"({"type":"hello")");
       if (line && start != std::string::npos) {
+        copy_.reset();
         return check_hello(agent::decode_reply(line->substr(start)));
+      }
+      if (const auto file = line && copy_ ? copy_->answer(*line) : std::nullopt) {
+        channel_.send(*file);
+        waited = {};
       }
       read_errors();
       waited += slice_since(began);
@@ -61,17 +70,34 @@ void AgentLink::await_hello() {
   } catch (const ChannelBroken& broken) {
     cause = fate(broken);
   }
-  throw EnvironmentError(fmt::format("no agent answered on {}: {}{}{}{}", host_.name, cause,
-                                     last_words(), host_.advice.empty() ? "" : "; ", host_.advice));
+  const std::string advice =
+      copy_
+          ? "a copy needs sh, rdma-core, and a system as new as this one, so install lurcher there"
+          : host_.advice;
+  throw EnvironmentError(fmt::format("no agent answered: {}{}{}{}", cause, last_words(),
+                                     advice.empty() ? "" : "; ", advice));
+}
+
+// 127 is a shell's word for it, and the loader's for a missing library. ssh's own failures are 255.
+bool AgentLink::lacks_program() {
+  const std::optional<ExitStatus> status = launcher_.status();
+  if (!status || status->number == 255) return false;
+  const std::string words = last_words();
+  return status->number == 127 || words.find("not found") != std::string::npos ||
+         words.find("No such file") != std::string::npos;
+}
+
+std::vector<std::string> AgentLink::take_kernel_messages() {
+  if (broken_ && host_.errors_are_console) return {last_lines_.begin(), last_lines_.end()};
+  return std::exchange(kernel_messages_, {});
 }
 
 void AgentLink::check_hello(const agent::Reply& hello) const {
   if (hello.protocol == agent::kProtocol && hello.release == agent::release()) return;
   throw EnvironmentError(fmt::format(
-      "{} has lurcher {} with agent protocol {}, but this is '{}' with protocol {}; install the "
-      "same release on every host",
-      host_.name, excerpt(hello.release), hello.protocol.value_or(0), agent::release(),
-      agent::kProtocol));
+      "it has lurcher {} with agent protocol {}, but this is '{}' with protocol {}; install the "
+      "same release on every host, or set 'copy: always' in a testbed file",
+      excerpt(hello.release), hello.protocol.value_or(0), agent::release(), agent::kProtocol));
 }
 
 void AgentLink::order(const agent::Order& order) {
@@ -92,6 +118,11 @@ std::optional<agent::Reply> AgentLink::poll(Seconds waited, Seconds patience) {
       silence_ = {};
       agent::Reply reply = agent::decode_reply(*line);
       if (reply.kind != agent::Reply::Kind::done) continue;
+      for (const std::string& message : reply.kernel_messages) {
+        if (kernel_messages_.size() < agent::kMostKernelLines) {
+          kernel_messages_.push_back(printable(message));
+        }
+      }
       if (!reply.succeeded()) reply.reason = fmt::format("on {}: {}", host_.name, reply.reason);
       return reply;
     }
@@ -123,7 +154,7 @@ void AgentLink::read_errors() {
       if (trimmed(*line).empty()) continue;
       last_lines_.push_back(printable(*line));
       if (++lines_logged_ <= kErrorLinesLogged) log_(host_.name + ": " + last_lines_.back());
-      if (last_lines_.size() > kErrorLinesKept) last_lines_.pop_front();
+      if (last_lines_.size() > agent::kMostKernelLines) last_lines_.pop_front();
     }
   } catch (const ChannelBroken&) {
     return;  // whether the agent has gone shows on its own channel
@@ -134,7 +165,8 @@ std::string AgentLink::last_words() {
   read_errors();
   if (last_lines_.empty()) return "";
   const std::vector<std::string> lines(last_lines_.begin(), last_lines_.end());
-  return fmt::format(" ({})", join(lines, " | "));
+  return fmt::format(" ({})",
+                     join(std::span(lines).last(std::min(lines.size(), kErrorLinesQuoted)), " | "));
 }
 
 std::vector<agent::Reply> await_replies(std::span<AgentLink* const> links, Seconds patience) {

@@ -9,6 +9,7 @@
 #include "support/child_process.h"
 #include "support/line_channel.h"
 #include "testbed/agent/protocol.h"
+#include "testbed/hosts/self_copy.h"
 #include "testbed/hosts/setup.h"
 #include "testbed/log.h"
 
@@ -17,11 +18,15 @@ namespace lurcher {
 // A launcher, and the agent at its far end. Destroying it ends the agent's input.
 class AgentLink {
  public:
-  // Both arguments must outlive it.
-  AgentLink(const HostSetup& host, const Log& log);
+  enum class Program { installed, copied };
+
+  // `host` and `log` must outlive it.
+  AgentLink(const HostSetup& host, const Log& log, Program program);
 
   // Throws EnvironmentError, with what the launcher said, unless an agent of our release answers.
   void await_hello();
+  // Whether that was because the launcher found no program to run.
+  bool lacks_program();
 
   const HostSetup& host() const { return host_; }
   LineChannel& channel() { return channel_; }
@@ -35,6 +40,9 @@ class AgentLink {
   Seconds silence() const { return silence_; }
   bool is_broken() const { return broken_; }
 
+  // Since the last call. For a host that is lost, what its console showed.
+  std::vector<std::string> take_kernel_messages();
+
  private:
   void check_hello(const agent::Reply& hello) const;
   agent::Reply give_up(Outcome outcome, const std::string& cause);
@@ -44,10 +52,12 @@ class AgentLink {
 
   const HostSetup& host_;
   const Log& log_;
+  std::optional<SelfCopy> copy_;  // until the agent has answered
   ChildProcess launcher_;
   LineChannel channel_;
   LineChannel errors_;
   std::deque<std::string> last_lines_;
+  std::vector<std::string> kernel_messages_;
   std::size_t lines_logged_ = 0;
   Clock::time_point renewed_;
   Seconds silence_{};

@@ -5,9 +5,13 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "testbed/agent/port_capabilities.h"
+#include "testbed/down.h"
 #include "testbed/fit.h"
 #include "testbed/hosts/experiment.h"
+#include "testbed/hosts/path_checks.h"
+#include "testbed/hosts/port_checks.h"
 
 namespace lurcher {
 namespace {
@@ -21,6 +25,10 @@ class HostsTestbed final : public Testbed {
   HostsTestbed(HostsSetup setup, Log log)
       : setup_(std::move(setup)), log_(std::move(log)), agents_(setup_.hosts.size()) {
     rig_.verbs_patience = setup_.patience.verbs;
+    for (const HostSetup& host : setup_.hosts) {
+      programs_.push_back(host.copying == Copying::always ? AgentLink::Program::copied
+                                                          : AgentLink::Program::installed);
+    }
     bring_up();
     describe();
   }
@@ -33,10 +41,13 @@ class HostsTestbed final : public Testbed {
     if (problem) return not_measured(Outcome::unsupported, problem->message);
     try {
       if (!is_up_) recover();
-      return run_between_quiets(workload, plan);
+      return with_kernel_messages(run_between_quiets(workload, plan), workload);
     } catch (const AgentFault& fault) {
+      Measurement result =
+          with_kernel_messages(not_measured(fault.outcome, fault.what()), workload);
       clean_up_after(fault.outcome);
-      return not_measured(fault.outcome, fault.what());
+      throw_if_interrupted();  // a scheduler signals the agents too, and that is not their fault
+      return result;
     } catch (...) {
       // Orders are left unanswered and traffic may be running. The end of input stops it.
       for (auto& link : agents_) link.reset();
@@ -45,7 +56,30 @@ class HostsTestbed final : public Testbed {
     }
   }
 
+  std::vector<Check> inspect(const Needs& needs) override {
+    std::vector<Check> checks;
+    for (const Endpoint& endpoint : capabilities_.endpoints) {
+      std::ranges::move(check_port(endpoint, rig_.ports.at(endpoint.name), needs),
+                        std::back_inserter(checks));
+    }
+    std::ranges::move(check_paths(*this, rig_.ports, needs), std::back_inserter(checks));
+    return checks;
+  }
+
  private:
+  Measurement with_kernel_messages(Measurement result, const Workload& workload) {
+    const std::vector<std::string> names = endpoints_of(workload);
+    for (const auto& link : agents_) {
+      if (!link) continue;
+      const std::vector<std::string> lines = link->take_kernel_messages();
+      for (const agent::Nic& nic : link->host().nics) {
+        if (lines.empty() || std::ranges::count(names, nic.endpoint) == 0) continue;
+        result.kernel_messages[nic.endpoint] = lines;
+      }
+    }
+    return result;
+  }
+
   Measurement run_between_quiets(const Workload& workload, const RunPlan& plan) {
     // Pauses that were there before the traffic would be blamed on it.
     if (auto lingering = is_quiet_ ? std::nullopt : settle(everyone())) {
@@ -90,21 +124,72 @@ class HostsTestbed final : public Testbed {
     }
   }
 
+  // Every end is tried, so that one attempt shows all that is wrong.
   void bring_up() {
-    std::vector<AgentLink*> launched;
+    std::vector<Check> errors = start_agents();
     try {
-      for (std::size_t i = 0; i < agents_.size(); ++i) {
-        if (agents_[i]) continue;
-        if (!setup_.hosts[i].starting.empty()) log_(setup_.hosts[i].starting);
-        agents_[i] = std::make_unique<AgentLink>(setup_.hosts[i], log_);
-        launched.push_back(agents_[i].get());
-      }
-      for (AgentLink* link : launched) link->await_hello();
       rig_.ports = everyone().open(setup_.patience.verbs).endpoints;
+      for (const auto& link : agents_) {
+        if (link) add_port_errors(link->host(), errors);
+      }
     } catch (const AgentFault& fault) {
-      throw EnvironmentError(fault.what());
+      errors.push_back(failed_check("port", "", fault.what()));
     }
+    if (!errors.empty()) throw TestbedDown(std::move(errors));
     is_up_ = true;
+  }
+
+  void add_port_errors(const HostSetup& host, std::vector<Check>& errors) {
+    for (const agent::Nic& nic : host.nics) {
+      const agent::EndpointNews& news = rig_.ports[nic.endpoint];
+      if (news.port) continue;
+      errors.push_back(failed_check(
+          "port", nic.endpoint,
+          fmt::format("on {}: {}", host.name, news.fault.value_or("the agent left it out"))));
+    }
+  }
+
+  std::vector<Check> start_agents() {
+    std::vector<Check> errors;
+    const auto attempt = [&](std::size_t host, void (HostsTestbed::*step)(std::size_t)) {
+      try {
+        (this->*step)(host);
+      } catch (const EnvironmentError& error) {
+        agents_[host].reset();
+        errors.push_back(failed_check("agent", setup_.hosts[host].name, error.what()));
+      }
+    };
+    std::vector<std::size_t> launched;
+    for (std::size_t host = 0; host < agents_.size(); ++host) {
+      if (agents_[host]) continue;
+      attempt(host, &HostsTestbed::launch);
+      if (agents_[host]) launched.push_back(host);
+    }
+    for (const std::size_t host : launched) attempt(host, &HostsTestbed::greet);
+    return errors;
+  }
+
+  void launch(std::size_t index) {
+    const HostSetup& host = setup_.hosts[index];
+    if (programs_[index] == AgentLink::Program::copied) {
+      log_("copying lurcher to " + host.name);
+    } else if (!host.starting.empty()) {
+      log_(host.starting);
+    }
+    agents_[index] = std::make_unique<AgentLink>(host, log_, programs_[index]);
+  }
+
+  void greet(std::size_t host) {
+    try {
+      return agents_[host]->await_hello();
+    } catch (const EnvironmentError&) {
+      const bool may_copy = setup_.hosts[host].copying == Copying::missing &&
+                            programs_[host] == AgentLink::Program::installed;
+      if (!may_copy || !agents_[host]->lacks_program()) throw;
+    }
+    programs_[host] = AgentLink::Program::copied;
+    launch(host);
+    agents_[host]->await_hello();
   }
 
   void recover() {
@@ -132,6 +217,7 @@ class HostsTestbed final : public Testbed {
     capabilities_.notes = std::move(notes);
     for (Endpoint& endpoint : capabilities_.endpoints) {
       endpoint.pcie = rig_.ports.at(endpoint.name).pcie;
+      endpoint.host = machine_of(ports.at(endpoint.name).host_id, ports);
     }
     if (setup_.declare) setup_.declare(capabilities_);
 
@@ -142,6 +228,18 @@ class HostsTestbed final : public Testbed {
                                    endpoint.link,
                                    infiniband ? kInfinibandHeaderBytes : kRoceHeaderBytes};
     }
+  }
+
+  // Two names for one machine become the first, since its CPUs and memory are shared.
+  std::string machine_of(const std::string& host_id, const verbs::Ports& ports) const {
+    for (const HostSetup& host : setup_.hosts) {
+      const verbs::Port& port = ports.at(host.nics.front().endpoint);
+      if (port.host_id != host_id) continue;
+      if (!host.machine.empty()) return host.machine;
+      const auto own = port.environment.find("hostname");
+      if (own != port.environment.end() && own->second != "localhost") return own->second;
+    }
+    return host_id;
   }
 
   Crew everyone() {
@@ -166,6 +264,7 @@ class HostsTestbed final : public Testbed {
   const HostsSetup setup_;
   const Log log_;
   std::vector<std::unique_ptr<AgentLink>> agents_;  // by host; empty while one is down
+  std::vector<AgentLink::Program> programs_;        // by host
   Rig rig_;
   Capabilities capabilities_;
   bool is_up_ = false;

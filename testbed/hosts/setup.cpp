@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
+#include "monitor/sysfs.h"
 #include "support/error.h"
 #include "support/json_message.h"
 #include "support/text.h"
@@ -14,24 +16,24 @@ namespace {
 
 constexpr std::string_view kLocalForm = "local:DEVICE[:PORT],..., as in local:mlx5_0,mlx5_1";
 constexpr std::string_view kSshForm = "ssh:HOST[/DEVICE[:PORT]],..., as in ssh:n1/mlx5_0,n2/mlx5_0";
-constexpr std::size_t kMostEndpoints = 26;
-constexpr Seconds kSshRecovery{60};
+constexpr std::string_view kSrunForm = "srun[:DEVICE[:PORT],...], as in srun:mlx5_0";
+constexpr Seconds kRemoteRecovery{60};
 
 [[noreturn]] void refuse_spec(std::string_view cause, std::string_view form) {
   throw InputError(fmt::format("{}; write the testbed as {}", cause, form));
 }
 
-std::vector<std::string> entries_of(const std::string& list, std::string_view form) {
+// A single entry stands for `least` of them.
+std::vector<std::string> entries_of(const std::string& list, std::string_view form,
+                                    std::size_t least = 2) {
   std::vector<std::string> entries = split(list, ",");
   for (std::string& entry : entries) entry = std::string(trimmed(entry));
+  if (entries.size() == 1) entries = std::vector(least, entries.front());
   if (entries.size() > kMostEndpoints) {
     refuse_spec(fmt::format("there can be at most {} endpoints", kMostEndpoints), form);
   }
-  if (entries.size() == 1) entries.push_back(entries.front());
   return entries;
 }
-
-std::string endpoint_name(std::size_t index) { return {static_cast<char>('a' + index)}; }
 
 verbs::EngineOptions device_and_port(std::string_view text, std::string_view form) {
   const std::size_t colon = text.find(':');
@@ -49,58 +51,85 @@ verbs::EngineOptions device_and_port(std::string_view text, std::string_view for
   return options;
 }
 
-// ssh may put the name into a ProxyCommand, which a shell reads.
-void check_host_name(const std::string& name) {
-  if (name.empty()) refuse_spec("a host's name is missing", kSshForm);
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("._-@:%+").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (name.starts_with('-') || name.find("@-") != std::string::npos ||
-      !std::ranges::all_of(name, is_plain)) {
-    refuse_spec(excerpt(name) + " is not a host's name", kSshForm);
-  }
-  if (std::ranges::count(name, ':') == 1) {
-    refuse_spec(excerpt(name) + " is not a host's name (an ssh port belongs in ~/.ssh/config)",
-                kSshForm);
-  }
-}
-
-// ssh cannot reach the terminal from its own process group; BatchMode makes it say so.
-HostSetup ssh_host(const std::string& name) {
-  return {.name = fmt::format("host '{}'", name),
-          .launcher = {"ssh", "-T", "-o", "BatchMode=yes", "--", name, "lurcher", "agent"},
-          .starting = "starting the agent on " + name,
-          .advice = fmt::format("'ssh {} lurcher --version' must print {} without a prompt; "
-                                "install this lurcher in the PATH there",
-                                name, agent::release()),
-          .recovery = kSshRecovery};
+HostSetup stock_host(Launcher::Kind kind, const std::string& name, std::string_view form) try {
+  return host_behind(stock_launcher(kind, name), name, usual_program(kind));
+} catch (const InputError& error) {
+  refuse_spec(error.what(), form);
 }
 
 }  // namespace
 
-HostsSetup local_setup(const std::string& devices, const std::string& program) {
-  HostSetup host{.name = "this host", .launcher = {program, "agent"}};
-  for (const std::string& entry : entries_of(devices, kLocalForm)) {
-    host.nics.push_back({endpoint_name(host.nics.size()), device_and_port(entry, kLocalForm)});
+Names names_of(Copying) {
+  static constexpr auto kNames = std::to_array<std::string_view>({"never", "missing", "always"});
+  return kNames;
+}
+
+void HostsSetup::add(const HostSetup& host, const agent::Nic& nic) {
+  auto known = std::ranges::find(hosts, host.launcher, &HostSetup::launcher);
+  if (known == hosts.end()) known = hosts.insert(known, host);
+  known->nics.push_back(nic);
+}
+
+std::string endpoint_letter(std::size_t index) { return {static_cast<char>('a' + index)}; }
+
+HostSetup host_behind(const Launcher& launcher, const std::string& machine,
+                      const std::string& program) {
+  HostSetup host{.name = machine.empty() ? "this host" : fmt::format("host '{}'", machine),
+                 .machine = machine.substr(machine.rfind('@') + 1),
+                 .launcher = launcher.command({program, "agent"}),
+                 .shell = launcher.command({"sh"})};
+  if (launcher.prefix.empty()) return host;
+
+  std::vector<std::string> trial = launcher.command({program, "--version"});
+  std::ranges::transform(trial, trial.begin(), shell_word);
+  host.advice = fmt::format("this must print lurcher {}, without a prompt: {}", agent::release(),
+                            join(trial, " "));
+  host.starting = "starting the agent on " + host.name;
+  host.copying = Copying::missing;
+  host.recovery = kRemoteRecovery;
+  return host;
+}
+
+std::string usual_program(Launcher::Kind kind) {
+  if (kind == Launcher::Kind::local) return kThisProgram;
+  if (kind == Launcher::Kind::srun) return sysfs::real_path(kThisProgram).value_or("lurcher");
+  return "lurcher";
+}
+
+HostsSetup local_setup(const std::string& devices) {
+  HostsSetup setup;
+  const std::vector<std::string> entries = entries_of(devices, kLocalForm);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    setup.add(stock_host(Launcher::Kind::local, "", kLocalForm),
+              {endpoint_letter(i), device_and_port(entries[i], kLocalForm)});
   }
-  return {.hosts = {host}};
+  return setup;
 }
 
 HostsSetup ssh_setup(const std::string& hosts) {
   HostsSetup setup;
-  std::size_t endpoints = 0;
-  for (const std::string& entry : entries_of(hosts, kSshForm)) {
-    const std::size_t slash = entry.find('/');
-    check_host_name(entry.substr(0, slash));
-    const HostSetup host = ssh_host(entry.substr(0, slash));
-    auto known = std::ranges::find(setup.hosts, host.name, &HostSetup::name);
-    if (known == setup.hosts.end()) known = setup.hosts.insert(known, host);
+  const std::vector<std::string> entries = entries_of(hosts, kSshForm);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const std::size_t slash = entries[i].find('/');
+    const HostSetup host = stock_host(Launcher::Kind::ssh, entries[i].substr(0, slash), kSshForm);
+    agent::Nic nic{endpoint_letter(i)};
+    if (slash != std::string::npos) {
+      nic.options = device_and_port(entries[i].substr(slash + 1), kSshForm);
+    }
+    setup.add(host, nic);
+  }
+  return setup;
+}
 
-    agent::Nic nic{endpoint_name(endpoints++)};
-    if (slash != std::string::npos)
-      nic.options = device_and_port(entry.substr(slash + 1), kSshForm);
-    known->nics.push_back(nic);
+HostsSetup srun_setup(const std::string& devices) {
+  HostsSetup setup;
+  const std::vector<std::string> nodes = allocated_nodes();
+  const std::vector<std::string> entries =
+      entries_of(devices, kSrunForm, std::max<std::size_t>(nodes.size(), 2));
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    agent::Nic nic{endpoint_letter(i)};
+    if (!devices.empty()) nic.options = device_and_port(entries[i], kSrunForm);
+    setup.add(stock_host(Launcher::Kind::srun, nodes[i % nodes.size()], kSrunForm), nic);
   }
   return setup;
 }

@@ -5,21 +5,33 @@
 #include <string>
 #include <vector>
 
+#include "testbed/agent/agent.h"
 #include "testbed/agent/protocol.h"
 #include "testbed/capabilities.h"
+#include "testbed/hosts/launcher.h"
 
 namespace lurcher {
+
+// When the controller sends its own program to a host.
+enum class Copying { never, missing, always };
+Names names_of(Copying);
 
 // One agent, and the NICs that it drives.
 struct HostSetup {
   std::string name;                   // as messages call it: "host 'n1'", "the lab"
+  std::string machine;                // as reports call it; if empty, as it calls itself
   std::vector<std::string> launcher;  // any command that ends in running `lurcher agent` there
   std::vector<agent::Nic> nics;
+
+  Copying copying = Copying::never;
+  std::vector<std::string> shell;  // the launcher that ends in `sh`, which takes the copy
+  std::string program_to_copy = kThisProgram;
 
   std::string starting;        // the line of progress, if starting takes a while
   std::string advice;          // what to check when no agent answers
   Seconds start_patience{30};  // for the agent's first word
   Seconds recovery{};          // how long to keep trying to reach a host that was lost
+  bool errors_are_console = false;
   std::shared_ptr<const void> launcher_needs;  // kept for as long as the launcher may be run
 };
 
@@ -35,13 +47,25 @@ struct HostsSetup {
   Seconds drain{};
   // Puts in what the hosts cannot tell of themselves, such as a link's real rate.
   std::function<void(Capabilities&)> declare;
+
+  // NICs that are reached by the same command share one agent.
+  void add(const HostSetup& host, const agent::Nic& nic);
 };
 
-// "DEVICE[:PORT],...". One device is both a and b. `program` is the lurcher binary. Like the next,
-// it throws InputError.
-HostsSetup local_setup(const std::string& devices, const std::string& program);
+inline constexpr std::size_t kMostEndpoints = 26;
+std::string endpoint_letter(std::size_t index);
 
-// "HOST[/DEVICE[:PORT]],...". One entry is both a and b.
-HostsSetup ssh_setup(const std::string& hosts);
+// `machine` is empty for this host.
+HostSetup host_behind(const Launcher& launcher, const std::string& machine,
+                      const std::string& program);
+
+// What `program` is unless the user says: nodes of a cluster mostly share their file systems.
+std::string usual_program(Launcher::Kind kind);
+
+// The lists of the specs, which all throw InputError. One entry is both a and b.
+HostsSetup local_setup(const std::string& devices);  // "DEVICE[:PORT],..."
+HostsSetup ssh_setup(const std::string& hosts);      // "HOST[/DEVICE[:PORT]],..."
+// "DEVICE[:PORT],...", one for each node of the allocation. One entry, or none, is for them all.
+HostsSetup srun_setup(const std::string& devices);
 
 }  // namespace lurcher

@@ -17,6 +17,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "testbed/hosts/libraries.h"
 #include "testbed/lab/initramfs.h"
 
 namespace lurcher {
@@ -26,7 +27,6 @@ std::span<const EmbeddedFile> lab_scripts();
 namespace {
 
 constexpr Seconds kLongestFetch{1800};
-constexpr Seconds kLongestLdd{60};
 
 struct Tool {
   std::string_view name;
@@ -106,32 +106,25 @@ std::string cached_kernel(const Log& log) {
   return folder;
 }
 
-// By their paths in the guest. ldd prints "NAME => PATH (ADDRESS)", and the loader without a name.
-std::map<std::string, std::string> libraries_of(const std::string& program) {
+// By their paths in the guest.
+std::map<std::string, std::string> guest_libraries(const std::string& program) {
   std::map<std::string, std::string> libraries;
-  for (const std::string& line :
-       split(run_command({"ldd", program}, deadline_in(kLongestLdd)).output, "\n")) {
-    const std::vector<std::string> parts =
-        split(trimmed(line.substr(0, line.rfind(" (0x"))), " => ");
-    if (parts.back() == "not found") {
-      throw EnvironmentError("the lab cannot find the library " + parts.front());
-    }
-    if (!parts.back().starts_with('/')) continue;
-    libraries[parts.size() == 1 ? parts.front() : "/lib/" + parts.front()] = parts.back();
+  for (const auto& [name, path] : libraries_of(program)) {
+    libraries[name.starts_with('/') ? name : "/lib/" + name] = path;
   }
   return libraries;
 }
 
 // The guest's files, by their paths there and here.
 std::map<std::string, std::string> guest_programs(const std::string& agent) {
-  std::map<std::string, std::string> files = libraries_of(agent);
+  std::map<std::string, std::string> files = guest_libraries(agent);
   const std::string verbs = files["/lib/libibverbs.so.1"];
   const std::vector<std::string> providers =
       files_in(verbs.substr(0, verbs.rfind('/')) + "/libibverbs", "librxe-rdmav*.so");
   if (providers.empty()) throw_missing("the Soft-RoCE provider of libibverbs", "ibverbs-providers");
   const auto add = [&](const std::string& guest_path, const std::string& path) {
     files[guest_path] = path;
-    files.merge(libraries_of(path));
+    files.merge(guest_libraries(path));
   };
   files["/sbin/lurcher"] = agent;
   add("/lib/" + file_name_of(providers.back()), providers.back());

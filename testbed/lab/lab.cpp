@@ -69,7 +69,6 @@ std::vector<std::string> emulator_command(const LabImage& image, const GuestShel
 
 void declare_lab(LabPreset preset, Capabilities& capabilities) {
   for (Endpoint& endpoint : capabilities.endpoints) {
-    endpoint.host = "lab";
     endpoint.link = kPortRate;
     endpoint.max_qps = std::min(endpoint.max_qps, kMostQps);
     endpoint.max_mrs = std::min(endpoint.max_mrs, kMostMrs);
@@ -97,6 +96,7 @@ std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log) {
                         .nics = {{"a", {"rxe1"}}, {"b", {"rxe2"}}, {"c", {"rxe3"}}},
                         .starting = "booting the lab",
                         .start_patience = kLongestBoot,
+                        .errors_are_console = true,
                         .launcher_needs = image};
   return open_hosts(
       {.hosts = {guest},

@@ -1,0 +1,10 @@
+#!/bin/bash
+#SBATCH --job-name=lurcher-merge
+#
+# sbatch --dependency=afterany:ARRAY merge.sbatch FOLDER
+#
+# Merges what an array left in FOLDER into FOLDER/merged.
+set -euo pipefail
+folder=${1:?give a folder}
+
+exec "${LURCHER:-lurcher}" report --out "$folder/merged" "$folder"/pair-*/

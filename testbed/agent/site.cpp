@@ -1,0 +1,79 @@
+#include "testbed/agent/site.h"
+
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "monitor/sysfs.h"
+#include "support/file_descriptor.h"
+#include "support/text.h"
+
+namespace lurcher::agent {
+namespace {
+
+// Without the "%netdev" of a link-local address.
+std::optional<std::string> address_text(const sockaddr* address) {
+  std::array<char, NI_MAXHOST> text{};
+  if (address == nullptr || ::getnameinfo(address, sizeof(sockaddr_storage), text.data(),
+                                          text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return std::nullopt;
+  }
+  return split(text.data(), "%").front();
+}
+
+// Connecting a datagram socket looks the route up, and sends nothing.
+std::optional<std::string> own_address_towards(const char* peer) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(peer, "9", &hints, &found) != 0) return std::nullopt;
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
+  const FileDescriptor socket(::socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_storage own{};
+  socklen_t size = sizeof own;
+  if (::connect(socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
+      ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&own), &size) != 0) {
+    return std::nullopt;
+  }
+  return address_text(reinterpret_cast<const sockaddr*>(&own));
+}
+
+// srun passes on the environment of the login that it was typed in, so it is asked first.
+std::optional<std::string> control_address() {
+  if (const char* launcher = std::getenv("SLURM_LAUNCH_NODE_IPADDR")) {
+    return own_address_towards(launcher);
+  }
+  const char* ssh = std::getenv("SSH_CONNECTION");  // client, its port, server, its port
+  const std::vector<std::string> words = split(ssh != nullptr ? ssh : "", " ");
+  if (words.size() != 4) return std::nullopt;
+  return split(words[2], "%").front();
+}
+
+}  // namespace
+
+std::map<std::string, std::string> host_environment() {
+  std::map<std::string, std::string> environment;
+  for (const auto& [key, path] :
+       {std::pair("hostname", "/proc/sys/kernel/hostname"),
+        std::pair("cpu_governor", "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")}) {
+    if (auto value = sysfs::text(path)) environment[key] = *std::move(value);
+  }
+  return environment;
+}
+
+std::optional<std::string> control_netdev() {
+  const std::optional<std::string> address = control_address();
+  ifaddrs* first = nullptr;
+  if (!address || ::getifaddrs(&first) != 0) return std::nullopt;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    // A second IPv4 address can be labelled "eth0:1".
+    if (address_text(entry->ifa_addr) == address) return split(entry->ifa_name, ":").front();
+  }
+  return std::nullopt;
+}
+
+}  // namespace lurcher::agent

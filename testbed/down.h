@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+#include "testbed/inspection.h"
+
+namespace lurcher {
+
+// Everything that keeps a testbed from working, at all of its ends.
+struct TestbedDown : EnvironmentError {
+  explicit TestbedDown(std::vector<Check> errors);
+  std::vector<Check> checks;
+};
+
+// From an error's message, which reads "cause; fix".
+Check failed_check(std::string name, std::string subject, const std::string& message);
+
+// "SUBJECT: cause; fix"
+std::string check_line(const Check& check);
+
+}  // namespace lurcher
