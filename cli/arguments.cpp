@@ -171,7 +171,7 @@ Command parse_arguments(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? ExitStatus::done : ExitStatus::bad_input;
+    return app.exit(error) == 0 ? ExitCode::done : ExitCode::bad_input;
   }
   return command;
 }

@@ -8,7 +8,7 @@
 
 namespace lurcher {
 
-enum class ExitStatus { done = 0, anomaly = 1, bad_input = 2, environment = 3, interrupted = 4 };
+enum class ExitCode { done = 0, anomaly = 1, bad_input = 2, environment = 3, interrupted = 4 };
 
 // `run`, and `minimize`, which has a workload.
 struct StartCommand {
@@ -45,8 +45,8 @@ struct AgentCommand {
   bool worker = false;
 };
 
-// An ExitStatus stands for help or a usage error, already printed. Throws InputError.
-using Command = std::variant<ExitStatus, StartCommand, ResumeCommand, MeasureCommand, ReportCommand,
+// An ExitCode stands for help or a usage error, already printed. Throws InputError.
+using Command = std::variant<ExitCode, StartCommand, ResumeCommand, MeasureCommand, ReportCommand,
                              AgentCommand>;
 Command parse_arguments(int argc, char** argv);
 

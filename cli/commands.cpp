@@ -90,7 +90,7 @@ void run_with_progress(Journal& journal) {
                 .on_note = log});
 }
 
-ExitStatus carry_on(Journal& journal, bool fail_on_finding) {
+ExitCode carry_on(Journal& journal, bool fail_on_finding) {
   try {
     run_with_progress(journal);
   } catch (const std::exception&) {
@@ -103,13 +103,13 @@ ExitStatus carry_on(Journal& journal, bool fail_on_finding) {
     fmt::print(stderr, "To continue: lurcher resume {}\n", journal.folder());
     throw;
   }
-  return print_reports(journal, journal.folder()) > 0 && fail_on_finding ? ExitStatus::anomaly
-                                                                         : ExitStatus::done;
+  return print_reports(journal, journal.folder()) > 0 && fail_on_finding ? ExitCode::anomaly
+                                                                         : ExitCode::done;
 }
 
 }  // namespace
 
-ExitStatus execute(const StartCommand& command) {
+ExitCode execute(const StartCommand& command) {
   const Settings settings = settings_of(command);
   catch_interrupts();
   Journal journal = Journal::create(command.out ? *command.out : new_folder_name(), settings);
@@ -123,7 +123,7 @@ ExitStatus execute(const StartCommand& command) {
   }
 }
 
-ExitStatus execute(const ResumeCommand& command) {
+ExitCode execute(const ResumeCommand& command) {
   catch_interrupts();
   Journal journal = Journal::open_to_write(fs::absolute(command.folder));
   Settings settings = journal.settings();
@@ -137,7 +137,7 @@ ExitStatus execute(const ResumeCommand& command) {
   return carry_on(journal, command.fail_on_finding);
 }
 
-ExitStatus execute(const MeasureCommand& command) {
+ExitCode execute(const MeasureCommand& command) {
   check_testbed_spec(command.testbed);
   const Workload workload = load_workload(command.workload);
   catch_interrupts();
@@ -149,17 +149,16 @@ ExitStatus execute(const MeasureCommand& command) {
   const Fidelity fidelity = testbed->capabilities().fidelity;
   fmt::print("{}", command.json ? json_page(measured_json(workload, measured, fidelity))
                                 : measured_text(workload, measured, fidelity));
-  return measured.measurement.outcome == Outcome::measured ? ExitStatus::done
-                                                           : ExitStatus::environment;
+  return measured.measurement.outcome == Outcome::measured ? ExitCode::done : ExitCode::environment;
 }
 
-ExitStatus execute(const ReportCommand& command) {
+ExitCode execute(const ReportCommand& command) {
   print_reports(Journal::open_to_read(command.folder), command.out.value_or(command.folder));
-  return ExitStatus::done;
+  return ExitCode::done;
 }
 
-ExitStatus execute(const AgentCommand& command) {
-  return static_cast<ExitStatus>(command.worker ? run_worker() : run_agent());
+ExitCode execute(const AgentCommand& command) {
+  return static_cast<ExitCode>(command.worker ? run_worker() : run_agent());
 }
 
 }  // namespace lurcher

@@ -4,11 +4,11 @@
 
 namespace lurcher {
 
-ExitStatus execute(const StartCommand& command);
-ExitStatus execute(const ResumeCommand& command);
-ExitStatus execute(const MeasureCommand& command);
-ExitStatus execute(const ReportCommand& command);
-ExitStatus execute(const AgentCommand& command);
-inline ExitStatus execute(ExitStatus already_done) { return already_done; }
+ExitCode execute(const StartCommand& command);
+ExitCode execute(const ResumeCommand& command);
+ExitCode execute(const MeasureCommand& command);
+ExitCode execute(const ReportCommand& command);
+ExitCode execute(const AgentCommand& command);
+inline ExitCode execute(ExitCode already_done) { return already_done; }
 
 }  // namespace lurcher

@@ -31,7 +31,7 @@ lurcher_library(anneal
 lurcher_library(campaign
   SOURCES campaign/campaign.cpp campaign/finding.cpp campaign/investigator.cpp
           campaign/journal.cpp campaign/measure.cpp campaign/notes.cpp campaign/recorder.cpp
-          campaign/settings.cpp
+          campaign/check.cpp campaign/known.cpp campaign/replay.cpp campaign/settings.cpp
   PUBLIC lurcher_anneal lurcher_diagnosis lurcher_minimiser
   PRIVATE SQLiteCpp)
 

@@ -1,6 +1,7 @@
 lurcher_library(workload
-  SOURCES features.cpp footprint.cpp parameters.cpp reader.cpp region.cpp reshape.cpp validity.cpp
+  SOURCES escape.cpp features.cpp footprint.cpp parameters.cpp reader.cpp region.cpp reshape.cpp validity.cpp
           value_type.cpp workload.cpp writer.cpp
   PUBLIC lurcher_support)
 
+add_subdirectory(import)
 add_subdirectory(verbs)

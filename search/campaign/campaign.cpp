@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "search/campaign/investigator.h"
+#include "search/campaign/measure.h"
 #include "search/campaign/notes.h"
 #include "testbed/fit.h"
 
@@ -77,11 +78,16 @@ class Campaign {
 
     const Calibration calibration = calibrate(recorder_, space, capabilities_);
     judge_.emplace(capabilities_, calibration.baseline, space.thresholds);
+    recorder_.set_judge(*judge_);
+    results_.port_rates = port_rates(calibration.baseline);
     const Sampler sampler(space, capabilities_);
     Examiner examiner(recorder_, *judge_, calibration);
     Investigator investigator(recorder_, examiner, sampler, results_, settings_.seed,
                               [this] { save_results(); });
-    if (std::ranges::count(results_.findings, Finding::Extent::whole_link, &Finding::extent) == 0) {
+    investigator.take_as_known(settings_.known);
+    constexpr auto kWholeLink = Finding::Extent::whole_link;
+    if (std::ranges::count(results_.findings, kWholeLink, &Finding::extent) == 0 &&
+        std::ranges::count(settings_.known, kWholeLink, &KnownFinding::extent) == 0) {
       investigator.investigate_stuck_links(calibration.stuck,
                                            Judge(capabilities_, {}, space.thresholds));
     }

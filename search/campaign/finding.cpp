@@ -72,7 +72,8 @@ Json results_json(const Results& results) {
   Json json{{"findings", Json::array()},
             {"unconfirmed", Json::array()},
             {"dismissed", results.dismissed},
-            {"notes", results.notes}};
+            {"notes", results.notes},
+            {"port_rates", write_json(results.port_rates)}};
   for (const Finding& finding : results.findings) json["findings"].push_back(finding_json(finding));
   for (const auto& [trial, reason] : results.unconfirmed) {
     json["unconfirmed"].push_back(Json{{"trial", trial_json(trial)}, {"reason", reason}});
@@ -82,6 +83,7 @@ Json results_json(const Results& results) {
 
 Results results_from_json(const Json& json, const LoadExperiment& experiment) {
   Results results{.dismissed = json.at("dismissed"), .notes = json.at("notes")};
+  FieldReader{json}("port_rates", results.port_rates);
   for (const Json& finding : json.at("findings"))
     results.findings.push_back(finding_from_json(finding, experiment));
   for (const Json& entry : json.at("unconfirmed")) {

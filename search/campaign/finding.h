@@ -44,6 +44,7 @@ struct Results {
   std::vector<Unconfirmed> unconfirmed;
   std::uint64_t dismissed = 0;  // seen once, and gone when repeated
   std::vector<std::string> notes;
+  std::map<std::string, BitRate> port_rates;  // by endpoint, from calibration
 };
 
 // Trials are stored as their verdict and their experiment's number.

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "search/diagnosis/diagnostician.h"
-#include "search/minimiser/merge.h"
+#include "support/text.h"
 
 namespace lurcher {
 
@@ -20,6 +20,10 @@ Investigator::Investigator(Recorder& recorder, Examiner& examiner, const Sampler
 
 std::vector<KnownRegion> Investigator::known() const {
   std::vector<KnownRegion> known;
+  for (const KnownFinding& given : given_) {
+    if (given.extent == Finding::Extent::region)
+      known.push_back({root_symptom(given.symptoms), given.region});
+  }
   for (const Finding& finding : results_.findings) {
     if (finding.extent != Finding::Extent::region) continue;
     known.push_back({root_symptom(finding.symptoms()), finding.evidence.region});
@@ -41,7 +45,10 @@ bool Investigator::is_forbidden(const Workload& workload) const {
   const auto stormed = [&](const Unconfirmed& entry) {
     return entry.trial.experiment.measurement.lingering && entry.trial.workload() == workload;
   };
-  return std::ranges::any_of(results_.findings, is_it) ||
+  const auto was_it = [&](const KnownFinding& given) {
+    return given.extent == Finding::Extent::one_workload && given.workload == workload;
+  };
+  return std::ranges::any_of(results_.findings, is_it) || std::ranges::any_of(given_, was_it) ||
          std::ranges::any_of(results_.unconfirmed, stormed);
 }
 
@@ -152,17 +159,27 @@ void Investigator::investigate_stuck_links(const std::vector<Workload>& stuck,
   changed_();
 }
 
+bool Investigator::widens_a_given_one(const Finding& finding) {
+  for (KnownFinding& given : given_) {
+    if (given.extent != Finding::Extent::region) continue;
+    const auto merged = common_region(given.symptoms, given.region, given.workload, finding);
+    if (!merged) continue;
+    given.region = *merged;
+    const std::size_t flows = finding.reproducer().workload().flows.size();
+    results_.notes.push_back(
+        fmt::format("Known finding {} also holds outside its recorded conditions, where {}.",
+                    given.id, join(describe(finding.evidence.region, flows), ", ")));
+    return true;
+  }
+  return false;
+}
+
 void Investigator::add(Finding finding) {
+  if (widens_a_given_one(finding)) return;
   for (Finding& earlier : results_.findings) {
-    if (earlier.extent != Finding::Extent::region ||
-        root_symptom(earlier.symptoms()) != root_symptom(finding.symptoms())) {
-      continue;
-    }
-    std::optional<Region> merged = merge_regions(earlier.evidence.region, finding.evidence.region);
-    if (!merged && finding.evidence.region.contains(earlier.reproducer().workload(), Edge::outer) &&
-        finding.evidence.region.conditions.size() <= earlier.evidence.region.conditions.size()) {
-      merged = finding.evidence.region;
-    }
+    if (earlier.extent != Finding::Extent::region) continue;
+    const std::optional<Region> merged = common_region(earlier.symptoms(), earlier.evidence.region,
+                                                       earlier.reproducer().workload(), finding);
     if (!merged) continue;
     // The evidence that is kept must still lie on the right sides of the wider region.
     const std::optional<Trial>& neighbour = earlier.evidence.healthy_neighbour;

@@ -3,7 +3,7 @@
 #include <deque>
 #include <functional>
 
-#include "search/campaign/finding.h"
+#include "search/campaign/known.h"
 #include "search/campaign/recorder.h"
 
 namespace lurcher {
@@ -15,6 +15,9 @@ class Investigator {
   // The references must outlive it. `changed` is called whenever `results` has.
   Investigator(Recorder& recorder, Examiner& examiner, const Sampler& sampler, Results& results,
                std::uint64_t seed, std::function<void()> changed);
+
+  // Findings of earlier campaigns, which are avoided and not reported again.
+  void take_as_known(std::vector<KnownFinding> given) { given_ = std::move(given); }
 
   // Also follows up the other anomalies that it meets on the way, if asked to.
   enum class Leads { follow, ignore };
@@ -32,6 +35,7 @@ class Investigator {
   void settle_host_failure(const Trial& suspect);
   void add(Finding finding);
   void diagnose_finding(Finding& finding, const Judge& judge);
+  bool widens_a_given_one(const Finding& finding);
 
   Recorder& recorder_;
   Examiner& examiner_;
@@ -40,6 +44,7 @@ class Investigator {
   Random random_;
   std::function<void()> changed_;
   std::deque<Trial> leads_;
+  std::vector<KnownFinding> given_;
 };
 
 }  // namespace lurcher

@@ -29,6 +29,7 @@ constexpr const char* kSchema = R"(
     seconds REAL NOT NULL,
     workload_id TEXT NOT NULL,
     workload TEXT NOT NULL,
+    verdict TEXT,
     measurement TEXT NOT NULL);
 )";
 
@@ -228,16 +229,29 @@ Tally Journal::tally() const {
 }
 
 Experiment Journal::experiment(std::uint64_t number) const {
-  return guarded([&] {
-    SQLite::Statement query(
-        *database_,
-        "SELECT purpose, workload, measurement, seconds FROM experiments WHERE number = ?");
-    query.bind(1, static_cast<std::int64_t>(number));
-    query.executeStep();
-    return Experiment{number, enum_in<Purpose>(query.getColumn(0)),
-                      workload_from_json(Json::parse(query.getColumn(1).getString())),
-                      measurement_from_json(Json::parse(query.getColumn(2).getString())),
-                      Seconds(query.getColumn(3).getDouble())};
+  std::optional<Experiment> found;
+  visit(number, number, [&](const Experiment& experiment, const auto&) { found = experiment; });
+  if (found) return std::move(*found);
+  throw EnvironmentError(
+      fmt::format("{} is damaged: experiment {} is missing", database_in(folder_), number));
+}
+
+void Journal::visit(std::uint64_t first, std::uint64_t last, const Visitor& visitor) const {
+  guarded([&] {
+    SQLite::Statement query(*database_,
+                            "SELECT number, purpose, workload, measurement, seconds, verdict "
+                            "FROM experiments WHERE number BETWEEN ? AND ? ORDER BY number");
+    query.bind(1, static_cast<std::int64_t>(first));
+    query.bind(2, static_cast<std::int64_t>(last));
+    const auto json_in = [&](int column) {
+      return Json::parse(query.getColumn(column).getString());
+    };
+    while (query.executeStep()) {
+      visitor({static_cast<std::uint64_t>(query.getColumn(0).getInt64()),
+               enum_in<Purpose>(query.getColumn(1)), workload_from_json(json_in(2)),
+               measurement_from_json(json_in(3)), Seconds(query.getColumn(4).getDouble())},
+              query.isColumnNull(5) ? std::nullopt : std::optional(verdict_from_json(json_in(5))));
+    }
   });
 }
 
@@ -255,16 +269,17 @@ void Journal::save(const Results& results) { put("results", json_line(results_js
 
 void Journal::save(const Standing& standing) { put("standing", json_line(write_json(standing))); }
 
-void Journal::append(const Experiment& experiment) {
+void Journal::append(const Experiment& experiment, const std::optional<Verdict>& verdict) {
   guarded([&] {
-    SQLite::Statement insert(*database_, "INSERT INTO experiments VALUES (?, ?, ?, ?, ?, ?, ?)");
+    SQLite::Statement insert(*database_, "INSERT INTO experiments VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
     insert.bind(1, static_cast<std::int64_t>(experiment.number));
     insert.bind(2, std::string(name_of(experiment.purpose)));
     insert.bind(3, std::string(name_of(experiment.measurement.outcome)));
     insert.bind(4, experiment.duration.count());
     insert.bind(5, workload_id(experiment.workload));
     insert.bind(6, json_line(sparse_json(experiment.workload)));
-    insert.bind(7, json_line(measurement_json(experiment.measurement)));
+    if (verdict) insert.bind(7, json_line(verdict_json(*verdict)));
+    insert.bind(8, json_line(measurement_json(experiment.measurement)));
     insert.exec();
   });
 }

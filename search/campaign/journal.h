@@ -62,11 +62,15 @@ class Journal {
   Tally tally() const;
   Experiment experiment(std::uint64_t number) const;
 
+  // The experiments from `first` to `last`, in order. Those of calibration have no verdict.
+  using Visitor = std::function<void(const Experiment&, const std::optional<Verdict>&)>;
+  void visit(std::uint64_t first, std::uint64_t last, const Visitor& visitor) const;
+
   void save(const Settings& settings);
   void save(const Capabilities& capabilities);
   void save(const Results& results);
   void save(const Standing& standing);
-  void append(const Experiment& experiment);
+  void append(const Experiment& experiment, const std::optional<Verdict>& verdict = std::nullopt);
 
  private:
   Journal(std::string folder, FileDescriptor lock, int flags);

@@ -22,15 +22,28 @@ Measured measure(Testbed& testbed, const Workload& workload, Seconds seconds, Ju
   const Space space = space_around(workload);
   PlainRunner runner(testbed, {.seconds = std::min(seconds, kProbeSeconds)});
   Calibration calibration = calibrate(runner, space, capabilities);
-  // A link that is stuck far under its nominal rate must not become its own yardstick.
-  for (const Workload& stuck : calibration.stuck) {
-    calibration.baseline.ports[stuck.flows[0].from].sends.reset();
-    calibration.baseline.ports[stuck.flows[0].to].receives.reset();
-  }
+  distrust_stuck_links(calibration);
   const Judge judge(capabilities, calibration.baseline, space.thresholds);
   Measured result{testbed.run(workload, {.seconds = seconds})};
   result.verdict = judge.judge(workload, result.measurement);
   return result;
+}
+
+void distrust_stuck_links(Calibration& calibration) {
+  for (const Workload& stuck : calibration.stuck) {
+    calibration.baseline.ports[stuck.flows[0].from].sends.reset();
+    calibration.baseline.ports[stuck.flows[0].to].receives.reset();
+  }
+}
+
+std::map<std::string, BitRate> port_rates(const Baseline& baseline) {
+  std::map<std::string, BitRate> rates;
+  for (const auto& [name, port] : baseline.ports) {
+    for (const std::optional<BitRate>& rate : {port.sends, port.receives}) {
+      if (rate) rates[name] = rates.contains(name) ? std::min(rates[name], *rate) : *rate;
+    }
+  }
+  return rates;
 }
 
 }  // namespace lurcher

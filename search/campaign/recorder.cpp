@@ -76,7 +76,9 @@ Experiment Recorder::run_live(const Workload& workload, Purpose purpose,
   Experiment experiment{count_ + 1, purpose, workload, testbed.run(workload, plan_)};
   const Clock::time_point now = Clock::now();
   experiment.duration = now - std::exchange(last_end_, now);
-  journal_.append(experiment);
+  std::optional<Verdict> verdict;
+  if (judge_) verdict = judge_->judge(workload, experiment.measurement);
+  journal_.append(experiment, verdict);
   // The search must see now exactly what a resumed one will read back.
   experiment.measurement = measurement_from_json(measurement_json(experiment.measurement));
   return experiment;

@@ -24,6 +24,8 @@ class Recorder : public Runner {
   Experiment run(const Workload& workload, Purpose purpose, const IsEnough& is_enough) override;
 
   void set_plan(RunPlan plan) { plan_ = std::move(plan); }
+  // From here on the journal keeps each experiment's verdict too.
+  void set_judge(Judge judge) { judge_ = std::move(judge); }
   void skip_replay();
 
   bool is_replaying() const { return count_ < recorded_.experiments; }
@@ -39,6 +41,7 @@ class Recorder : public Runner {
   std::function<Testbed&()> testbed_;
   Listener listener_;
   RunPlan plan_;
+  std::optional<Judge> judge_;
   Tally recorded_;
   std::uint64_t count_ = 0;
   Seconds spent_{};

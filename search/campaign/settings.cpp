@@ -22,6 +22,7 @@ Json settings_json(const Settings& settings) {
   const std::set<Idea>& ideas = settings.strategy.switched_off;
   json["switched_off"] = write_json(std::vector(ideas.begin(), ideas.end()));
   if (settings.subject) json["subject"] = sparse_json(*settings.subject);
+  for (const KnownFinding& known : settings.known) json["known"].push_back(known_json(known));
   return json;
 }
 
@@ -31,6 +32,8 @@ Settings settings_from_json(const Json& json) {
     settings.strategy.switched_off.insert(idea);
   }
   if (json.contains("subject")) settings.subject = workload_from_json(json["subject"]);
+  for (const Json& known : json.value("known", Json::array()))
+    settings.known.push_back(known_from_json(known, "campaign.db"));
   return settings;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "search/anneal/strategy.h"
+#include "search/campaign/known.h"
 #include "search/space/space_reader.h"
 
 namespace lurcher {
@@ -23,6 +24,7 @@ struct Settings {
   std::uint64_t seed = 1;
   StrategyOptions strategy;
   std::optional<Workload> subject;  // to minimise, in place of a search
+  std::vector<KnownFinding> known;  // not to be found again
 };
 
 Json settings_json(const Settings& settings);

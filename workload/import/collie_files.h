@@ -1,0 +1,14 @@
+#pragma once
+
+#include "support/document.h"
+#include "workload/import/invocation.h"
+
+namespace lurcher {
+
+// The processes that one of Collie's result records stands for. Throws InputError.
+std::vector<Party> collie_result_parties(const Node& record);
+
+// The space that Collie searches, as YAML, with the thresholds of one of its configurations.
+std::string collie_space(const Node& configuration, Remarks& remarks);
+
+}  // namespace lurcher

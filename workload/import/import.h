@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workload/import/remarks.h"
+#include "workload/workload.h"
+
+namespace lurcher {
+
+struct ImportedWorkload {
+  std::string name;  // fit for a file: "workload", "size-4096", "run-17"
+  Workload workload;
+  Remarks remarks;
+};
+
+// Every workload in it is valid.
+struct Imported {
+  std::vector<ImportedWorkload> workloads;  // one; or of a results file, one for each run
+  std::vector<ImportedWorkload> sweep;      // every step of perftest's -a
+  std::vector<std::string> refusals;        // the runs that are left out, and why
+  std::optional<std::string> space;         // YAML, from Collie's configuration
+  Remarks remarks;                          // on all of it
+};
+
+enum class Unsupported { refuse, ignore };
+
+// Reads perftest or collie_engine commands as pasted, Collie's results, or its configuration.
+// Runs nothing. Throws InputError if nothing can be imported.
+Imported import_text(const std::string& text, const std::string& origin, Unsupported unsupported);
+
+}  // namespace lurcher

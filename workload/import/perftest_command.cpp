@@ -1,0 +1,232 @@
+#include "workload/import/perftest_command.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "support/error.h"
+#include "support/quantity.h"
+#include "support/text.h"
+#include "workload/import/arithmetic.h"
+#include "workload/parameters.h"
+
+namespace lurcher {
+namespace {
+
+// perftest's own defaults and limits.
+constexpr std::uint32_t kPerftestSendDepth = 128;
+constexpr std::uint32_t kPerftestReceiveDepth = 512;
+constexpr std::uint32_t kDeepestUnreliableReceives = 16000;
+constexpr std::uint32_t kPerftestSignalInterval = 100;
+constexpr Bytes kLargestModerated = 8 * kKiB;
+constexpr Bytes kLargestOfSweep = 8 * kMiB;
+
+Op perftest_op(const Party& party) {
+  const std::string& program = party.invocation.program;
+  if (program == "ib_read_bw") return Op::read;
+  if (program == "ib_send_bw") return Op::send;
+  if (program == "ib_write_bw")
+    return party.flags.has("write_with_imm") ? Op::write_imm : Op::write;
+  const std::string type = party.flags.resolved("atomic_type", "FETCH_AND_ADD");
+  if (type != "FETCH_AND_ADD" && type != "CMP_AND_SWAP")
+    party.flags.fail("atomic_type", "write FETCH_AND_ADD or CMP_AND_SWAP");
+  return type == "CMP_AND_SWAP" ? Op::compare_swap : Op::fetch_add;
+}
+
+Transport perftest_transport(const Flags& flags, Remarks& remarks) {
+  const std::string name = lower_case(flags.resolved("connection", "RC"));
+  if (const std::optional<Transport> transport = named<Transport>(name)) return *transport;
+  if (name != "xrc" && name != "dc" && name != "srd")
+    flags.fail("connection", "write RC, UC or UD");
+  remarks.add(Fate::unsupported, flags.typed("connection"), "Lurcher has RC, UC and UD");
+  return Transport::rc;
+}
+
+// Only a capital K or M multiplies; any other ending is dropped, as perftest drops it.
+Bytes typed_size(const Flags& flags, Remarks& remarks) {
+  const std::string text = flags.resolved("size");
+  const Bytes factor = text.ends_with('K') ? kKiB : text.ends_with('M') ? kMiB : 1;
+  const std::string digits = text.substr(0, text.size() - (factor > 1 ? 1 : 0));
+  std::optional<std::int64_t> number = c_integer(digits);
+  const bool is_cut = !number;
+  if (is_cut) number = c_integer(digits.substr(0, digits.find_first_not_of("0123456789")));
+  if (!number || *number < 1 || static_cast<Bytes>(*number) > kLargestMessage / factor)
+    flags.fail("size", "write a size from 1 to 2048M");
+  const Bytes size = static_cast<Bytes>(*number) * factor;
+  if (is_cut) {
+    remarks.add(Fate::warning, flags.typed("size"),
+                fmt::format("perftest knows only a capital K or M after a whole number, so this "
+                            "is {} bytes",
+                            size));
+  }
+  return size;
+}
+
+Bytes perftest_size(const Flags& flags, Op op, Bytes step, Remarks& remarks) {
+  if (!is_atomic(op)) {
+    if (flags.has("all")) return step;
+    return flags.has("size") ? typed_size(flags, remarks) : kPerftestSize;
+  }
+  if (flags.has("all") || (flags.has("size") && typed_size(flags, remarks) != kAtomicBytes))
+    flags.fail(flags.has("all") ? "all" : "size", "an atomic is always 8 bytes; leave this out");
+  return kAtomicBytes;
+}
+
+// A test of so many iterations never has more than that many requests outstanding.
+std::optional<std::uint32_t> iterations(const Flags& flags, Op op) {
+  if (flags.has("duration")) return std::nullopt;
+  return flags.number("iters").value_or(is_write(op) ? 5000 : 1000);
+}
+
+void set_queues(Flow& flow, const Flags& sender, const Flags& receiver, Remarks& remarks) {
+  const Request& request = flow.requests[0];
+  const std::optional<std::uint32_t> count = iterations(sender, request.op);
+  flow.send_depth = sender.number("tx-depth").value_or(kPerftestSendDepth);
+  if (count && *count < flow.send_depth) {
+    flow.send_depth = *count;
+    remarks.add(Fate::mapped, "send_depth", "cut to the number of iterations, as perftest cuts it");
+  }
+  flow.batch = sender.number("post_list").value_or(1);
+  const bool is_moderated = request.size() <= kLargestModerated || sender.has("all") ||
+                            sender.has("events") || flow.transport == Transport::ud;
+  const std::uint32_t usual = flow.batch > 1 ? flow.batch
+                              : is_moderated ? kPerftestSignalInterval
+                                             : 1;
+  flow.signal_every = std::min(sender.number("cq-mod").value_or(usual), flow.send_depth);
+  fit_signal_interval(flow, remarks);
+
+  if (awaits_response(request.op)) {
+    flow.outstanding_reads = sender.number("outs").value_or(flow.outstanding_reads);
+  } else {
+    flow.inline_size = sender.number("inline_size").value_or(0);
+  }
+  if (!consumes_receive(request.op)) return;
+  flow.recv_depth = receiver.number("rx-depth").value_or(kPerftestReceiveDepth);
+  if (count) flow.recv_depth = std::min(flow.recv_depth, *count);
+  if (count && flow.transport != Transport::rc && flow.recv_depth == kPerftestReceiveDepth)
+    flow.recv_depth = std::min(*count, kDeepestUnreliableReceives);
+  flow.recv_batch = receiver.number("recv_post_list").value_or(1);
+  flow.srq = receiver.has("use-srq");
+}
+
+void set_path(Flow& flow, const Flags& flags, Remarks& remarks) {
+  if (flags.has("rdma_cm")) flow.connection = Connection::rdma_cm;
+  if (flags.has("tos") && !flags.has("rdma_cm"))
+    flags.fail("tos", "perftest takes it only with -R; without, write --tclass");
+  flow.traffic_class = flags.number(flags.has("tos") ? "tos" : "tclass");
+  flow.service_level = flags.number("sl");
+  flow.ack_timeout = flags.number("qp-timeout").value_or(flow.ack_timeout);
+  flow.retries = flags.number("retry_count").value_or(flow.retries);
+  if (flags.has("ipv6")) flow.gid = GidKind::v2_ipv6;
+  if (flags.text("flow_label").find(',') == std::string::npos) {
+    flow.flow_label = flags.number("flow_label").value_or(0);
+  } else {
+    remarks.add(Fate::unsupported, flags.typed("flow_label"),
+                "a flow takes consecutive labels; see 'flow_label' and 'flow_labels'");
+  }
+}
+
+void set_pace(Flow& flow, const Flags& flags, Remarks& remarks) {
+  if (!flags.has("rate_limit")) return;
+  if (flags.resolved("rate_limit_type", "HW") != "SW") {
+    remarks.add(Fate::unsupported, flags.typed("rate_limit"),
+                "the NIC would pace each QP; Lurcher paces only as --rate_limit_type=SW does");
+    return;
+  }
+  const double amount = parse_quantity(flags.resolved("rate_limit"), Unit::count);
+  const std::string unit = flags.resolved("rate_units", "g");
+  if (unit != "g" && unit != "M" && unit != "p") flags.fail("rate_units", "write g, M or p");
+  const auto bytes = static_cast<double>(unit == "M" ? kMiB : flow.requests[0].size());
+  constexpr double kBeyondAnyLink = 1e15;
+  flow.rate_limit =
+      BitRate::from_bps(std::min(unit == "g" ? amount * 1e9 : amount * bytes * 8, kBeyondAnyLink));
+}
+
+// Each QP has a buffer of its own, of a page at least.
+Memory perftest_memory(const Party& party, const Flow& flow) {
+  const Flags& flags = party.flags;
+  Memory memory{.numa = party.invocation.numa.value_or(Placement{}),
+                .mrs = flags.has("mr_per_qp") ? flow.qps : 1,
+                .relaxed_ordering = !flags.has("disable_pcie_relaxed")};
+  if (memory.mrs < flow.qps)
+    memory.mr_size = flow.qps * round_up(flow.requests[0].size(), kPageBytes);
+  if (flags.has("use_hugepages")) memory.kind = MemoryKind::huge2m;
+  if (flags.has("odp")) memory.kind = MemoryKind::odp;
+  if (flags.has("use_cuda") || flags.has("use_cuda_bus_id")) {
+    memory.kind = MemoryKind::gpu;
+    memory.numa = {};
+  }
+  if (flags.has("use_cuda")) {
+    const bool is_bare = flags.text("use_cuda").empty();
+    memory.numa = {Placement::Kind::numbered, is_bare ? 0 : flags.number("use_cuda").value_or(0)};
+  }
+  return memory;
+}
+
+Flow one_way(const Party& sender, const Party& receiver, Bytes step, Remarks& remarks) {
+  const Flags& flags = sender.flags;
+  Flow flow{.transport = perftest_transport(flags, remarks), .qps = flags.number("qp").value_or(1)};
+  flow.mtu = std::min(flags.number("mtu").value_or(flow.mtu),
+                      receiver.flags.number("mtu").value_or(flow.mtu));
+  if (flags.number("mtu") > flow.mtu && !receiver.flags.has("mtu"))
+    flags.fail("mtu", "write 256, 512, 1024, 2048 or 4096");
+  const Op op = perftest_op(sender);
+  Bytes size = perftest_size(flags, op, step, remarks);
+  if (flow.transport == Transport::ud && size > flow.mtu) {
+    size = flow.mtu;
+    remarks.add(Fate::mapped, "size", "cut to the MTU, as perftest cuts it on UD");
+  }
+  flow.requests = {{op, {size}}};
+  set_queues(flow, flags, receiver.flags, remarks);
+  set_path(flow, flags, remarks);
+  set_pace(flow, flags, remarks);
+  flow.verify = flags.has("data_validation");
+  flow.local = perftest_memory(sender, flow);
+  flow.remote = perftest_memory(receiver, flow);
+  return flow;
+}
+
+void remark_on_guesses(const Pairing& pairing, const Flow& flow, Remarks& remarks) {
+  const Flags& flags = pairing.client.flags;
+  if (!flags.has("mtu") && !pairing.server.flags.has("mtu"))
+    remarks.add(Fate::warning, "mtu", "perftest takes the port's, and 4096 is assumed here");
+  if (!(pairing.has_client && pairing.has_server) && flow.local.kind != MemoryKind::host) {
+    remarks.add(Fate::warning, "memory",
+                "both ends are taken to use the same kind; if not, paste both commands");
+  }
+  for (const char* name : {"size", "qp", "connection", "bidirectional", "all", "rdma_cm"}) {
+    const Flags& other = pairing.server.flags;
+    if (flags.has(name) == other.has(name) && flags.text(name) == other.text(name)) continue;
+    remarks.add(Fate::warning, (flags.has(name) ? flags : other).typed(name),
+                "the client and the server differ in this; the sender's is taken");
+  }
+}
+
+}  // namespace
+
+std::vector<Bytes> perftest_sweep(const Pairing& pairing) {
+  std::vector<Bytes> sizes;
+  if (!pairing.client.flags.has("all")) return sizes;
+  for (Bytes size = 2; size <= kLargestOfSweep; size *= 2) sizes.push_back(size);
+  return sizes;
+}
+
+std::vector<Flow> perftest_flows(const Pairing& pairing, Bytes step, Remarks& remarks) {
+  const Flags& flags = pairing.client.flags;
+  std::vector<Flow> flows;
+  if (!flags.has("reversed") || flags.has("bidirectional")) {
+    flows.push_back(one_way(pairing.client, pairing.server, step, remarks));
+    std::tie(flows.back().from, flows.back().to) = std::tie(pairing.from, pairing.to);
+  }
+  if (flags.has("reversed") || flags.has("bidirectional")) {
+    flows.push_back(one_way(pairing.server, pairing.client, step, remarks));
+    std::tie(flows.back().from, flows.back().to) = std::tie(pairing.to, pairing.from);
+  }
+  if (flows.size() == 2)
+    remarks.add(Fate::mapped, "two flows", "perftest prints their sum, and Lurcher each");
+  remark_on_guesses(pairing, flows[0], remarks);
+  return flows;
+}
+
+}  // namespace lurcher
