@@ -11,24 +11,31 @@
 
 namespace lurcher::verbs {
 
+// The start of an MR, or of a buffer in one.
+struct Region {
+  std::uint64_t address = 0;
+  std::uint32_t key = 0;
+
+  bool operator==(const Region&) const = default;
+};
+
 // What the other end of a flow must know of this one.
 struct EndAddress {
   std::uint32_t flow = 0;
   Side side = Side::local;
-  // The load's, then each thread's side channel, then the latency probe's.
+  // The load's, then the channel for grants and reports, then the latency probe's.
   std::vector<std::uint32_t> qp_numbers;
   std::uint32_t first_psn = 0;
   std::string listening_address;  // rdma_cm
   std::optional<std::uint32_t> listening_port;
+  std::optional<Region> mailbox;
 
   // The remote side only. MR i starts at base + i * stride.
   std::uint64_t base = 0;
   Bytes stride = 0;
   std::vector<std::uint32_t> rkeys;
-  std::uint64_t probe_address = 0;
-  std::uint32_t probe_rkey = 0;
-  std::uint64_t check_address = 0;  // where the messages that `verify` checks land
-  std::uint32_t check_rkey = 0;
+  std::optional<Region> probe_target;
+  std::optional<Region> check_area;
 };
 
 // One endpoint's ends. As JSON, about 10 bytes for each QP and MR.

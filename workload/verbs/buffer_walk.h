@@ -5,19 +5,12 @@
 #include <span>
 #include <vector>
 
+#include "workload/verbs/addresses.h"
 #include "workload/workload.h"
 
 namespace lurcher::verbs {
 
 inline constexpr Bytes kLineBytes = 64;
-
-// The start of an MR, or of a buffer in one.
-struct Region {
-  std::uint64_t address = 0;
-  std::uint32_t key = 0;
-
-  bool operator==(const Region&) const = default;
-};
 
 // Cheap enough for the data path, and the same in every run. Only its high bits are good.
 class QuickRandom {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "support/text.h"
 #include "workload/verbs/errors.h"
@@ -60,12 +61,18 @@ Cuda::Cuda() : driver_(std::make_unique<Driver>()) {
   int count = 0;
   driver_->call("cuDeviceGetCount", &count);
   if (count <= 0) throw Unsupported("CUDA sees no GPU; check CUDA_VISIBLE_DEVICES");
+  // CUDA puts the fastest first; nvidia-smi and the topology go by address.
+  std::map<std::string, int> by_address;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    int& device = driver_->devices.emplace_back();
+    int device = 0;
     driver_->call("cuDeviceGet", &device, ordinal);
     std::array<char, 32> address{};
     driver_->call("cuDeviceGetPCIBusId", address.data(), int{address.size() - 1}, device);
-    gpus_.push_back(lower_case(address.data()));
+    by_address.emplace(lower_case(address.data()), device);
+  }
+  for (const auto& [address, device] : by_address) {
+    gpus_.push_back(address);
+    driver_->devices.push_back(device);
   }
   driver_->contexts.resize(gpus_.size());
 }

@@ -7,11 +7,13 @@
 #include <set>
 
 #include "support/error.h"
+#include "support/quantity.h"
 #include "support/text.h"
 #include "workload/validity.h"
 #include "workload/verbs/flow_end.h"
 #include "workload/verbs/limits.h"
 #include "workload/verbs/load.h"
+#include "workload/verbs/steward.h"
 
 namespace lurcher::verbs {
 namespace {
@@ -26,11 +28,13 @@ class EndpointTraffic final : public Traffic {
     for (std::uint32_t index = 0; index < flows_; ++index) {
       const Flow& flow = workload.flows[index];
       for (const Side side : kSides) {
-        if (flow.endpoint(side) == endpoint_) add_end(flow, index, side, ports);
+        if (flow.endpoint(side) == endpoint_) add_end(workload, index, side, ports);
       }
     }
     for (const HostLoad& load : workload.host_load) {
-      if (load.endpoint == endpoint_) loads_.emplace_back(resources, load);
+      if (load.endpoint != endpoint_) continue;
+      loads_.emplace_back(resources, load);
+      if (load.host_throttle) steward().add(loads_.back(), [this] { return delivered(); });
     }
   }
 
@@ -51,6 +55,8 @@ class EndpointTraffic final : public Traffic {
       if (end.address().side == Side::local) end.start(senders_, start_);
     }
     for (Load& load : loads_) load.start(senders_);
+    if (!steward_) return;
+    senders_.launch(steward_->cpu(), [this](const StopSignal& stop) { steward_->run(stop); });
   }
 
   Snapshot snapshot() const override {
@@ -60,6 +66,10 @@ class EndpointTraffic final : public Traffic {
     const Seconds now = elapsed();
     for (const FlowEnd& end : ends_) end.add_counts(snapshot.flows[end.address().flow], now);
     return snapshot;
+  }
+
+  void observe(const HostSignals& signals) override {
+    if (steward_) steward_->observe(signals);
   }
 
   void stop_sending() override {
@@ -76,30 +86,47 @@ class EndpointTraffic final : public Traffic {
     others_.stop();
     Totals totals;
     for (const FlowCounts& counts : snapshot().flows) totals.flows.push_back({.counts = counts});
-    const std::string events = take_events();
-    for (FlowEnd& end : ends_) {
-      FlowTotals& flow = totals.flows[end.address().flow];
-      end.add_totals(flow);
-      if (events.empty()) continue;
-      flow.details[fmt::format("{}.events", name_of(end.address().side))] = events;
-    }
     for (const Load& load : loads_) {
       totals.host_load =
           totals.host_load.value_or(BitRate()) +
           BitRate::from_bytes_per_s(static_cast<double>(load.bytes_moved()) / elapsed().count());
     }
+    Details shared = steward_ ? steward_->load_details() : Details{};
+    if (totals.host_load) shared["host_load"] = format_rate(*totals.host_load);
+    const std::string events = take_events();
+    for (FlowEnd& end : ends_) {
+      FlowTotals& flow = totals.flows[end.address().flow];
+      end.add_totals(flow);
+      flow.details.insert(shared.begin(), shared.end());
+      if (steward_ && end.channel() != nullptr)
+        flow.details.merge(steward_->details_of(*end.channel()));
+      if (events.empty()) continue;
+      flow.details[fmt::format("{}.events", name_of(end.address().side))] = events;
+    }
     return totals;
   }
 
  private:
-  void add_end(const Flow& flow, std::uint32_t index, Side side, const Ports& ports) {
+  Steward& steward() { return steward_ ? *steward_ : steward_.emplace(resources_, 2 * flows_); }
+
+  Bytes delivered() {
+    Bytes total = 0;
+    for (FlowEnd& end : ends_) total += end.delivered();
+    return total;
+  }
+
+  void add_end(const Workload& workload, std::uint32_t index, Side side, const Ports& ports) {
+    const Flow& flow = workload.flows[index];
     const std::string& peer_name = flow.endpoint(other(side));
     if (peer_name != endpoint_ && !ports.contains(peer_name)) {
       throw EnvironmentError(fmt::format("no port is known for endpoint '{}'", peer_name));
     }
     const Port& peer = peer_name == endpoint_ ? resources_.port : ports.at(peer_name);
     check_support(resources_, flow, side, peer);
-    FlowEnd& end = ends_.emplace_back(resources_, flow, index, side, peer);
+    FlowEnd::Setting setting{index, side, peer, mail_plan(workload, flow, peer.fabric)};
+    if (setting.mail.is_needed()) setting.mail_cq = steward().cq();
+    FlowEnd& end = ends_.emplace_back(resources_, flow, setting);
+    if (Channel* channel = end.channel()) steward().add(*channel);
     if (end.uses_cm() && !connector_) connector_ = std::make_unique<Connector>(resources_);
     if (end.uses_cm() && side == Side::remote) end.listen(*connector_);
     addresses_.ends.push_back(end.address());
@@ -132,6 +159,7 @@ class EndpointTraffic final : public Traffic {
   Resources& resources_;
   std::string endpoint_;
   std::size_t flows_;
+  std::optional<Steward> steward_;  // before the ends, whose channels use its CQ
   std::deque<FlowEnd> ends_;
   std::deque<Load> loads_;
   std::unique_ptr<Connector> connector_;  // after the ends: a connection goes before its QP

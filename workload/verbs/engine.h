@@ -8,6 +8,7 @@
 #include "workload/verbs/addresses.h"
 #include "workload/verbs/counts.h"
 #include "workload/verbs/errors.h"
+#include "workload/verbs/host_signals.h"
 #include "workload/verbs/port.h"
 #include "workload/workload.h"
 
@@ -36,6 +37,7 @@ struct EngineOptions {
   std::uint32_t traffic_class = 0;  // for flows that leave theirs to the testbed
   std::uint32_t service_level = 0;
   Polling polling = Polling::automatic;
+  std::optional<BitRate> link;  // what the link carries, where the port's own rate misleads
 };
 
 // One endpoint's part in one experiment. Destroying it, at any step, stops the traffic and frees
@@ -54,6 +56,9 @@ class Traffic {
 
   // Takes no lock and does not disturb the traffic. Throws if one of its threads has broken.
   virtual Snapshot snapshot() const = 0;
+
+  // Feeds the remedies, which keep the latest.
+  virtual void observe(const HostSignals& signals) = 0;
 
   // Stops posting and discards the backlog, so that the wire falls quiet at once. What was in
   // flight is not counted. Receivers and responders stay.

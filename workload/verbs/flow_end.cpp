@@ -15,10 +15,12 @@
 namespace lurcher::verbs {
 namespace {
 
-// RC with patient settings, on the load's own way through the fabric.
+// RC with patient settings, on the load's own way through the fabric. Either end may
+// answer on it, so both take the remote side's rights.
 Flow service_flow(const Flow& load) {
-  return {.requests = {{Op::write, {}}},
+  return {.requests = {{Op::write, {}}, {Op::read, {}}},
           .mtu = load.mtu,
+          .outstanding_reads = 1,
           .connection = load.connection,
           .gid = load.gid,
           .traffic_class = load.traffic_class,
@@ -49,33 +51,49 @@ std::uint32_t fresh_psn() {
 
 }  // namespace
 
-FlowEnd::FlowEnd(Resources& resources, const Flow& flow, std::uint32_t index, Side side,
-                 const Port& peer)
+FlowEnd::FlowEnd(Resources& resources, const Flow& flow, const Setting& setting)
     : resources_(resources),
-      side_(side),
-      path_(resources, flow, side, peer),
-      service_path_(resources, service_flow(flow), side, peer),
-      mrs_(resources, mr_plan(resources.port, flow, side)),
-      queues_(resources, path_.flow(), side),
-      address_{.flow = index, .side = side, .first_psn = fresh_psn()} {
+      side_(setting.side),
+      path_(resources, flow, side_, setting.peer),
+      service_path_(resources, service_flow(flow), side_, setting.peer),
+      mrs_(resources, mr_plan(resources.port, flow, side_)),
+      queues_(resources, path_.flow(), side_),
+      address_{.flow = setting.flow_index, .side = side_, .first_psn = fresh_psn()} {
+  service_path_.grant(remote_access(service_path_.flow(), Side::remote));
   for (const QpHandle& qp : queues_.qps()) links_.push_back({qp.get(), &path_});
-  if (flow.latency_probe) links_.push_back({probe_.emplace(resources, side).qp(), &service_path_});
-  if (flow.mr_churn > 0 || flow.qp_churn > 0) churn_.emplace(resources, path_, side, mrs_);
+  if (setting.mail.is_needed()) {
+    channel_.emplace(resources, path_.flow(), side_, setting.mail, setting.mail_cq);
+    links_.push_back({channel_->qp(), &service_path_});
+  }
+  if (flow.latency_probe) links_.push_back({probe_.emplace(resources, side_).qp(), &service_path_});
+  if (flow.mr_churn > 0 || flow.qp_churn > 0) churn_.emplace(resources, path_, side_, mrs_);
+  if (flow.verify) prepare_checks();
   in_parallel(links_.size(), [this](std::size_t i) {
     links_[i].path->move_to_init(links_[i].qp, address_.first_psn);
   });
+  describe_self();
+}
 
+void FlowEnd::prepare_checks() {
+  MrPlan plan = mr_plan(resources_.port, flow(), side_);
+  plan.count = 1;
+  plan.bytes = check_area(flow(), side_).bytes;
+  plan.has_spare = false;
+  check_area_.emplace(resources_, plan);
+  if (is_payload_source(flow(), side_)) fill_with_pattern(mrs_, flow().memory(side_).offset);
+}
+
+void FlowEnd::describe_self() {
   for (const Link& link : links_) address_.qp_numbers.push_back(link.qp->qp_num);
-  if (side == Side::local) return;
+  if (channel_) address_.mailbox = channel_->mailbox().remote_region();
+  if (side_ == Side::local) return;
   address_.base = mrs_.address_of(0);
   address_.stride = mrs_.address_of(1) - mrs_.address_of(0);
   for (std::size_t mr = 0; mr < mrs_.count(); ++mr) {
     address_.rkeys.push_back(mrs_.remote_region(mr).key);
   }
-  if (probe_) {
-    address_.probe_address = probe_->target().address;
-    address_.probe_rkey = probe_->target().key;
-  }
+  if (probe_) address_.probe_target = probe_->target();
+  if (check_area_) address_.check_area = check_area_->remote_region(0);
 }
 
 void FlowEnd::check_peer(const EndAddress& peer) const {
@@ -90,6 +108,7 @@ void FlowEnd::check_peer(const EndAddress& peer) const {
 void FlowEnd::connect(const EndAddress& peer, Connector* connector) {
   check_peer(peer);
   peer_ = peer;
+  if (channel_) channel_->connect(peer.mailbox.value(), check_area_ ? &*check_area_ : nullptr);
   if (side_ == Side::local) {
     make_senders();
   } else if (has_threads(flow(), side_)) {
@@ -118,19 +137,26 @@ void FlowEnd::make_senders() {
     datagram_paths_.push_back(path_.create_handle(resources_.device.pd(), label));
   }
   for (std::uint32_t thread = 0; thread < flow().threads; ++thread) {
-    std::vector<DatagramTarget> targets;
+    SenderParts parts{.regions = regions, .mailbox = mailbox()};
     for (std::size_t i = thread; is_datagram && i < flow().qps; i += flow().threads) {
-      targets.push_back({datagram_paths_[i % datagram_paths_.size()].get(), peer_.qp_numbers[i],
-                         peer_.first_psn});
+      parts.targets.push_back({datagram_paths_[i % datagram_paths_.size()].get(),
+                               peer_.qp_numbers[i], peer_.first_psn});
     }
-    workers_.push_back(make_sender(queues_.station(thread), regions, std::move(targets)));
+    if (check_area_) {
+      parts.checks = &send_checks_.emplace_back(flow(), thread, *check_area_,
+                                                peer_.check_area.value(), mailbox());
+    }
+    const auto make = flow().multipath > 1 ? make_chunk_sender : make_sender;
+    workers_.push_back(make(queues_.station(thread), parts));
   }
 }
 
 void FlowEnd::make_receivers() {
   const std::vector<Region> regions = local_regions();
   for (std::uint32_t thread = 0; thread < flow().threads; ++thread) {
-    workers_.push_back(make_receiver(queues_.station(thread), regions, queues_.srq(thread)));
+    ReceiverParts parts{regions, queues_.srq(thread), mailbox()};
+    if (check_area_) parts.checks = &receive_checks_.emplace_back(flow(), thread, *check_area_);
+    workers_.push_back(make_receiver(queues_.station(thread), parts));
   }
 }
 
@@ -141,9 +167,8 @@ void FlowEnd::start(Crew& crew, Clock::time_point start) {
         [&worker = *workers_[thread], start](const auto& stop) { worker.run(stop, start); });
   }
   if (probe_ && side_ == Side::local) {
-    crew.launch(probe_->cpu(), [this](const StopSignal& stop) {
-      probe_->run(stop, {peer_.probe_address, peer_.probe_rkey});
-    });
+    crew.launch(probe_->cpu(),
+                [this](const StopSignal& stop) { probe_->run(stop, peer_.probe_target.value()); });
   }
   if (churn_) crew.launch(churn_->cpu(), [this](const StopSignal& stop) { churn_->run(stop); });
 }
@@ -155,6 +180,16 @@ void FlowEnd::add_counts(FlowCounts& counts, Seconds now) const {
     verbs::add_counts(counts, part);
   }
   if (side_ == Side::local) counts.elapsed = now;
+}
+
+// A loopback flow counts once, at its sender.
+Bytes FlowEnd::delivered() {
+  FlowCounts counts;
+  add_counts(counts, {});
+  if (side_ == Side::local) return counts.sent.bytes;
+  if (flow().is_loopback() || !channel_) return 0;
+  const bool can_lose = flow().transport != Transport::rc && !workers_.empty();
+  return can_lose ? counts.received.bytes : channel_->completed_bytes();
 }
 
 void FlowEnd::silence() {
@@ -172,6 +207,11 @@ void FlowEnd::add_totals(FlowTotals& totals) {
     totals.slowest_qp_share =
         static_cast<double>(std::ranges::min(requests) * requests.size()) / all;
   }
+  if (flow().verify) {
+    const CheckCounts checks = check_counts();
+    totals.verified_messages = totals.verified_messages.value_or(0) + checks.checked;
+    totals.corrupt_messages = totals.corrupt_messages.value_or(0) + checks.corrupt;
+  }
   if (probe_ && side_ == Side::local) totals.latency = probe_->summary();
   for (const auto& [name, value] : details()) {
     totals.details[fmt::format("{}.{}", name_of(side_), name)] = value;
@@ -179,6 +219,13 @@ void FlowEnd::add_totals(FlowTotals& totals) {
   if (side_ == Side::remote) return;
   totals.details["polling"] = name_of(resources_.polling());
   totals.details["connection"] = name_of(uses_cm() ? Connection::rdma_cm : Connection::verbs);
+}
+
+CheckCounts FlowEnd::check_counts() const {
+  CheckCounts total = channel_ ? channel_->check_counts() : CheckCounts{};
+  for (const SendChecks& checks : send_checks_) total += checks.counts();
+  for (const ReceiveChecks& checks : receive_checks_) total += checks.counts();
+  return total;
 }
 
 Details FlowEnd::details() const {

@@ -18,7 +18,6 @@ namespace {
 // A software device claims a million, and would allocate them all for the trial.
 constexpr std::uint64_t kDeepestTrial = 65536;
 constexpr std::uint32_t kLargestInlineTrial = 4096;
-constexpr std::uint64_t kSpareCqEntries = 1024;  // for the unused queues and a side channel
 
 std::uint64_t positive(int value) { return static_cast<std::uint64_t>(std::max(value, 0)); }
 
@@ -81,9 +80,8 @@ class Prober {
     limits_.max_read_sges = std::clamp<std::uint64_t>(positive(device_.max_sge_rd), 1, sges);
     limits_.max_inline = largest({}, &QpShape::inline_bytes, kLargestInlineTrial);
 
-    const std::uint64_t entries = std::max(positive(device_.max_cqe), 2 * kSpareCqEntries);
     const std::uint64_t claimed =
-        std::min({positive(device_.max_qp_wr), entries - kSpareCqEntries, kDeepestTrial});
+        std::min({positive(device_.max_qp_wr), positive(device_.max_cqe), kDeepestTrial});
     const std::uint32_t depth =
         largest({}, &QpShape::recv_depth, largest({}, &QpShape::send_depth, claimed));
     limits_.max_depth = depth;
@@ -112,10 +110,12 @@ class Prober {
                 "the device has no atomics");
         require(!awaits_response(op) || limits_.max_outstanding_reads > 0,
                 "the device allows no outstanding READ");
-        require(!is_iwarp || !consumes_receive(op), "on iWARP a SEND without a receive is fatal");
+        require(!is_iwarp || (op != Op::send_imm && op != Op::write_imm),
+                "immediate data is an extension of iWARP that no attribute tells of");
       });
     }
     passes("srq", [&] {
+      require(!is_iwarp, "on iWARP every SEND needs a credit, and these are counted by QP");
       require(device_.max_srq > 0, "the device has no SRQ");
       create_srq(resources_.device, {});
     });
@@ -137,7 +137,7 @@ class Prober {
     }
     if (port.fabric != Fabric::iwarp) return;
     for (const char* name : {"flow_label", "flow_labels", "service_level", "ack_timeout", "retries",
-                             "rnr_timer", "rnr_retries"}) {
+                             "rnr_timer", "rnr_retries", "multipath"}) {
       limits_.missing.emplace(name, "iWARP leaves this to TCP");
     }
   }
@@ -209,6 +209,12 @@ void check_port(const Port& port, const Flow& flow) {
   need(port, flow.transport, limits.transports);
   for (const Request& request : flow.requests) need(port, request.op, limits.ops);
   if (flow.connection != Connection::automatic) need(port, flow.connection, limits.connections);
+  if (port.fabric == Fabric::iwarp && has_request(flow, consumes_receive) &&
+      flow.batch + flow.recv_batch - 1 > flow.recv_depth) {
+    throw Unsupported(fmt::format(
+        "on iWARP a whole batch must find its receives posted; raise 'recv_depth' to {}",
+        flow.batch + flow.recv_batch - 1));
+  }
   at_most(port, "mtu", flow.mtu, limits.max_mtu);
   at_most(port, "size", largest_request(flow), limits.max_message);
   if (has_request(flow, awaits_response)) {
@@ -252,10 +258,6 @@ void probe_port(Resources& resources) {
     Prober(resources).run();
   } catch (const Unsupported& refusal) {
     throw EnvironmentError(fmt::format("{} cannot be used: {}", port.device, refusal.what()));
-  }
-  port.limits.missing["verify"] = "this version does not check payloads";
-  for (const char* remedy : {"receiver_window", "multipath", "host_load.host_throttle"}) {
-    port.limits.missing[remedy] = "this version has no such mode";
   }
 }
 

@@ -79,11 +79,29 @@ void Load::stream(std::size_t index, const StopSignal& stop) {
   const std::uint64_t steps = bytes_each_ / kStepBytes;
   std::byte* source = pages_.data() + index * bytes_each_;
   std::byte* sink = source + steps * reads;
+  std::optional<Clock::time_point> running_since;
   for (std::uint64_t step = 0; !stop.is_raised(); ++step) {
+    keep_to_duty(running_since, stop);
     const std::uint64_t at = step % steps;
     streamer.checksum += kernel(source + at * reads, reads, sink + at * writes, writes);
     streamer.moved.store((step + 1) * kStepBytes, std::memory_order_relaxed);
   }
+}
+
+// A step can take longer than the slice, so the rest follows from the time that it really ran.
+void Load::keep_to_duty(std::optional<Clock::time_point>& running_since,
+                        const StopSignal& stop) const {
+  constexpr Seconds kPeriod{2e-3};
+  constexpr double kLeastDuty = 0.02;
+  const auto duty = [this] { return duty_.load(std::memory_order_relaxed); };
+  if (duty() >= 1) return running_since.reset();
+  if (running_since) {
+    const Seconds ran = Clock::now() - *running_since;
+    if (ran < kPeriod * duty()) return;
+    stop.sleep_until(deadline_in(ran * (1 / std::max(duty(), kLeastDuty) - 1)));
+  }
+  while (duty() < kLeastDuty && !stop.is_raised()) stop.sleep_until(deadline_in(2 * kPeriod));
+  running_since = Clock::now();
 }
 
 Bytes Load::bytes_moved() const {

@@ -14,7 +14,11 @@ class Load {
   Load(Resources& resources, const HostLoad& load);  // throws Unsupported
   ~Load();
 
+  const HostLoad& settings() const { return load_; }
   void start(Crew& crew);
+
+  // The share of the time in which the threads run. From any thread.
+  void set_duty(double duty) { duty_.store(duty, std::memory_order_relaxed); }
 
   // Read and written since the start, as STREAM counts them.
   Bytes bytes_moved() const;
@@ -28,12 +32,14 @@ class Load {
   };
 
   void stream(std::size_t index, const StopSignal& stop);
+  void keep_to_duty(std::optional<Clock::time_point>& running_since, const StopSignal& stop) const;
 
   Resources& resources_;
   HostLoad load_;
   std::deque<Streamer> streamers_;
   Bytes bytes_each_;
   Pages pages_;
+  std::atomic<double> duty_{1};
 };
 
 }  // namespace lurcher::verbs

@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "support/text.h"
+#include "workload/footprint.h"
 
 namespace lurcher::verbs {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 constexpr std::uint8_t kHopLimit = 64;
 constexpr std::uint32_t kLargestLabel = (1U << 20) - 1;
 constexpr std::uint32_t kEthernetPriorities = 8;
+
+bool is_labelled(const Flow& flow) { return flow.flow_label != 0 || flow.multipath > 1; }
 
 std::uint8_t octet(std::uint64_t value) { return static_cast<std::uint8_t>(value); }
 
@@ -32,7 +35,7 @@ unsigned remote_access(const Flow& flow, Side side) {
 
 Path::Path(const Resources& resources, const Flow& flow, Side side, const Port& peer)
     : flow_(flow),
-      side_(side),
+      access_(remote_access(flow, side)),
       port_number_(resources.device.port_number()),
       peer_lid_(static_cast<std::uint16_t>(peer.lid)),
       traffic_class_(octet(flow.traffic_class.value_or(resources.options.traffic_class))),
@@ -43,7 +46,7 @@ Path::Path(const Resources& resources, const Flow& flow, Side side, const Port& 
                                          peer.limits.max_outstanding_reads}))),
       // On InfiniBand only the GRH carries a traffic class or a flow label.
       is_global_(peer.fabric != Fabric::infiniband || peer.needs_grh || resources.port.needs_grh ||
-                 traffic_class_ != 0 || flow.flow_label != 0),
+                 traffic_class_ != 0 || is_labelled(flow)),
       uses_cm_(flow.connection == Connection::rdma_cm || peer.fabric == Fabric::iwarp) {
   const Port& own = resources.port;
   if (own.fabric != peer.fabric) {
@@ -72,11 +75,14 @@ ibv_ah_attr Path::address_vector(std::size_t qp_index) const {
   vector.grh.sgid_index = octet(own_gid_.index);
   vector.grh.hop_limit = kHopLimit;
   vector.grh.traffic_class = traffic_class_;
-  if (flow_.flow_label != 0) {
-    // The labels wrap around 0, which means none.
-    const auto turn = static_cast<std::uint32_t>(qp_index % label_count());
-    vector.grh.flow_label = (flow_.flow_label - 1 + turn) % kLargestLabel + 1;
-  }
+  if (!is_labelled(flow_)) return vector;
+  const std::size_t paths_per_thread = divide_up(load_qps(flow_), flow_.threads);
+  const std::size_t turn =
+      flow_.multipath > 1 ? qp_index % flow_.threads * paths_per_thread + qp_index / flow_.threads
+                          : qp_index % label_count();
+  // The labels wrap around 0, which means none.
+  vector.grh.flow_label =
+      static_cast<std::uint32_t>((std::max(flow_.flow_label, 1U) - 1 + turn) % kLargestLabel + 1);
   return vector;
 }
 
@@ -95,10 +101,8 @@ void Path::throw_unreachable(int error) const {
 }
 
 void Path::move_to_init(ibv_qp* qp, std::uint32_t qkey) const {
-  ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
-                         .qkey = qkey,
-                         .qp_access_flags = remote_access(flow_, side_),
-                         .port_num = port_number_};
+  ibv_qp_attr attributes{
+      .qp_state = IBV_QPS_INIT, .qkey = qkey, .qp_access_flags = access_, .port_num = port_number_};
   const bool is_datagram = flow_.transport == Transport::ud;
   // An iWARP port has no partition keys.
   const bool is_iwarp = qp->context->device->transport_type == IBV_TRANSPORT_IWARP;
@@ -123,7 +127,7 @@ void Path::impose(ibv_qp_attr& attributes, std::size_t qp_index) const {
     vector.grh = wanted.grh;
   }
   vector.grh.traffic_class = traffic_class_;
-  if (flow_.flow_label != 0) vector.grh.flow_label = wanted.grh.flow_label;
+  if (is_labelled(flow_)) vector.grh.flow_label = wanted.grh.flow_label;
   // rdma_cm derives an SL from the traffic class or the subnet manager, which stands unless one
   // was asked for.
   if (flow_.service_level || service_level_ != 0) vector.sl = service_level_;

@@ -22,10 +22,14 @@ class Path {
   std::uint8_t outstanding_reads() const { return outstanding_reads_; }
   const Flow& flow() const { return flow_; }
 
-  // QPs take the flow's labels in turn. This many differ.
+  // The QPs of a `multipath` thread have consecutive labels. Others take the flow's labels in
+  // turn, and this many differ.
   std::uint32_t label_count() const;
   ibv_ah_attr address_vector(std::size_t qp_index) const;
   AhHandle create_handle(ibv_pd* pd, std::size_t qp_index) const;
+
+  // Lets the peer do more on these QPs than the flow needs of this side.
+  void grant(unsigned access) { access_ |= access; }
 
   // A UD QP takes only datagrams that carry its `qkey`.
   void move_to_init(ibv_qp* qp, std::uint32_t qkey) const;
@@ -47,7 +51,7 @@ class Path {
   [[noreturn]] void throw_unreachable(int error) const;
 
   Flow flow_;
-  Side side_;
+  unsigned access_;
   std::uint8_t port_number_;
   Gid own_gid_;
   Gid peer_gid_;

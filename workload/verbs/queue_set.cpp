@@ -32,7 +32,7 @@ bool has_threads(const Flow& flow, Side side) {
 }
 
 QueueSet::QueueSet(const Resources& resources, const Flow& flow, Side side)
-    : flow_(flow), side_(side), srqs_(flow.threads), qps_(flow.qps) {
+    : flow_(flow), side_(side), srqs_(flow.threads), qps_(load_qps(flow)) {
   const QpShape shape = shape_of(flow, side);
   for (std::uint32_t thread = 0; thread < flow.threads; ++thread) {
     add_thread(resources, shape, {thread, flow.threads});

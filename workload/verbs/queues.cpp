@@ -71,7 +71,7 @@ void CompletionQueues::throw_poll_error(int result) {
 QpShape shape_of(const Flow& flow, Side side) {
   QpShape shape{.transport = flow.transport};
   if (side == Side::local) {
-    shape.send_depth = flow.send_depth;
+    shape.send_depth = flow.multipath > 1 ? kChunksPerPath : flow.send_depth;
     shape.send_sges = std::max(1U, static_cast<std::uint32_t>(longest_sg_list(flow)));
     shape.inline_bytes = static_cast<std::uint32_t>(flow.inline_size);
     return shape;

@@ -57,6 +57,9 @@ class CompletionQueues {
   std::array<ibv_wc, kPollBatch> polled_{};
 };
 
+// What `multipath` keeps on each QP: one chunk on the wire, and one to follow it.
+inline constexpr std::uint32_t kChunksPerPath = 2;
+
 // An unused queue keeps one slot, since some drivers refuse none.
 struct QpShape {
   Transport transport = Transport::rc;

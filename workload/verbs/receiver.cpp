@@ -5,8 +5,12 @@
 namespace lurcher::verbs {
 namespace {
 
+// A receive's ID is its queue's index, with its check slot plus 1 in the high half.
+constexpr int kSlotShift = 32;
+
 struct ReceiveQueue {
   ibv_qp* qp = nullptr;  // null for the SRQ
+  std::uint64_t posted = 0;
   std::uint32_t room = 0;
   std::uint32_t phase = 0;
   bool is_waiting = true;  // for a refill
@@ -15,24 +19,28 @@ struct ReceiveQueue {
 
 class Receiver final : public Worker {
  public:
-  Receiver(const Station& station, std::span<const Region> mrs, ibv_srq* srq)
+  Receiver(const Station& station, const ReceiverParts& parts)
       : cqs_(station.cqs),
-        srq_(srq),
+        share_(station.share),
+        srq_(parts.srq),
+        credits_(parts.mailbox != nullptr && parts.mailbox->plan().gives_credits ? parts.mailbox
+                                                                                 : nullptr),
+        checks_(parts.checks),
         lists_(receive_lists(station.flow)),
-        walk_(mrs, registered_bytes(station.flow, Side::remote), station.flow.remote,
+        walk_(parts.mrs, registered_bytes(station.flow, Side::remote), station.flow.remote,
               station.share),
         header_(station.flow.transport == Transport::ud ? kUdHeaderBytes : 0),
         delay_(station.flow.recv_delay),
         batch_(station.flow.recv_batch),
         sges_each_(shape_of(station.flow, Side::remote).recv_sges),
         sges_(batch_.size() * sges_each_),
-        queues_(srq == nullptr ? station.qps.size() : 1) {
+        queues_(srq_ == nullptr ? station.qps.size() : 1) {
     for (std::size_t i = 0; i < batch_.size(); ++i) {
       batch_[i].sg_list = &sges_[i * sges_each_];
       if (i > 0) batch_[i - 1].next = &batch_[i];
     }
     for (std::size_t i = 0; i < queues_.size(); ++i) {
-      queues_[i] = {.qp = srq == nullptr ? station.qps[i] : nullptr,
+      queues_[i] = {.qp = srq_ == nullptr ? station.qps[i] : nullptr,
                     .room = station.flow.recv_depth};
       waiting_.push_back(&queues_[i]);
     }
@@ -57,7 +65,10 @@ class Receiver final : public Worker {
   }
 
   void complete(const ibv_wc& entry) {
-    ReceiveQueue& queue = queues_[entry.wr_id];
+    ReceiveQueue& queue = queues_[static_cast<std::uint32_t>(entry.wr_id)];
+    if (const auto slot = static_cast<std::uint32_t>(entry.wr_id >> kSlotShift)) {
+      checks_->check(slot - 1, entry);
+    }
     if (entry.status == IBV_WC_SUCCESS) [[likely]] {
       Tally& received = meter_.counts().received;
       ++received.requests;
@@ -76,6 +87,9 @@ class Receiver final : public Worker {
     for (ReceiveQueue* queue : waiting_) {
       while (queue->takes_posts && queue->room >= batch_.size()) post(*queue);
       queue->is_waiting = false;
+      if (credits_ == nullptr) continue;
+      const auto index = static_cast<std::size_t>(queue - queues_.data());
+      credits_->posted_receives(share_.index + index * share_.count).set(queue->posted);
     }
     waiting_.clear();
   }
@@ -91,7 +105,11 @@ class Receiver final : public Worker {
         const Region buffer = walk_.next(length);
         *sge++ = {buffer.address, static_cast<std::uint32_t>(length), buffer.key};
       }
+      if (const auto slot = checks_ == nullptr ? std::nullopt : checks_->redirect(receive)) {
+        receive.wr_id |= std::uint64_t{*slot + 1} << kSlotShift;
+      }
     }
+    queue.posted += batch_.size();
     queue.room -= static_cast<std::uint32_t>(batch_.size());
     ibv_recv_wr* refused = nullptr;
     if (srq_ != nullptr) {
@@ -104,7 +122,10 @@ class Receiver final : public Worker {
   }
 
   CompletionQueues& cqs_;
+  Share share_;
   ibv_srq* srq_;
+  const Mailbox* credits_;
+  ReceiveChecks* checks_;
   std::vector<SgList> lists_;
   BufferWalk walk_;
   Bytes header_;
@@ -118,9 +139,8 @@ class Receiver final : public Worker {
 
 }  // namespace
 
-std::unique_ptr<Worker> make_receiver(const Station& station, std::span<const Region> mrs,
-                                      ibv_srq* srq) {
-  return std::make_unique<Receiver>(station, mrs, srq);
+std::unique_ptr<Worker> make_receiver(const Station& station, const ReceiverParts& parts) {
+  return std::make_unique<Receiver>(station, parts);
 }
 
 }  // namespace lurcher::verbs

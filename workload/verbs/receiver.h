@@ -3,12 +3,20 @@
 #include <memory>
 #include <span>
 
+#include "workload/verbs/checks.h"
 #include "workload/verbs/worker.h"
 
 namespace lurcher::verbs {
 
+// All but the MRs outlive the worker.
+struct ReceiverParts {
+  std::span<const Region> mrs;
+  ibv_srq* srq = nullptr;
+  const Mailbox* mailbox = nullptr;
+  ReceiveChecks* checks = nullptr;
+};
+
 // Posts the first receives, and once it runs keeps the queues full: the SRQ, or each QP's own.
-std::unique_ptr<Worker> make_receiver(const Station& station, std::span<const Region> mrs,
-                                      ibv_srq* srq);
+std::unique_ptr<Worker> make_receiver(const Station& station, const ReceiverParts& parts);
 
 }  // namespace lurcher::verbs

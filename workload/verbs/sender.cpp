@@ -7,12 +7,13 @@
 namespace lurcher::verbs {
 namespace {
 
-// What one completion stands for: the requests since the last, from one phase of the cycle.
+// So many requests in a row, from one phase of the cycle.
 struct Stretch {
   Bytes bytes = 0;
   Bytes read_bytes = 0;
   std::uint64_t unseen_requests = 0;
   Bytes unseen_bytes = 0;
+  std::uint32_t receives = 0;
   std::uint32_t next_phase = 0;
 };
 
@@ -31,6 +32,7 @@ std::vector<Stretch> stretches_of(const Flow& flow, std::uint32_t length) {
       if (request.op == Op::read) stretch.read_bytes += times * size;
       if (is_unseen) stretch.unseen_requests += times;
       if (is_unseen) stretch.unseen_bytes += times * size;
+      if (consumes_receive(request.op)) stretch.receives += static_cast<std::uint32_t>(times);
       stretch.next_phase = (phase + length) % cycle;
     }
   }
@@ -51,19 +53,42 @@ struct Lane {
   bool has_failed = false;
 };
 
+// What a lane has posted, where grants or checks need to know.
+struct Posted {
+  std::uint64_t requests = 0;
+  std::uint64_t receives = 0;
+  std::uint32_t phase = 0;
+};
+
+struct AwaitedCheck {
+  const Lane* lane;
+  std::uint64_t request;  // its number on the lane
+  SendChecks::Ticket ticket;
+};
+
 class Sender final : public Worker {
  public:
-  Sender(const Station& station, const FlowRegions& regions, std::vector<DatagramTarget> targets)
+  Sender(const Station& station, const SenderParts& parts)
       : cqs_(station.cqs),
+        mail_(parts.mailbox, station.share, station.share_of_flow()),
+        checks_(parts.checks),
+        is_plain_(parts.targets.empty() && checks_ == nullptr && !mail_.is_windowed() &&
+                  !mail_.needs_credits()),
         batch_(station.flow.batch),
-        interval_(signal_interval(station.flow)),
+        // A window may close after any batch, and only a completion opens it again.
+        interval_(mail_.is_windowed() ? batch_ : signal_interval(station.flow)),
         // Polling many CQs costs as much as ringing as many doorbells.
         round_(static_cast<std::uint32_t>(std::max<std::size_t>(256, cqs_.count()))),
-        ring_(station.flow, regions, station.share, RequestRing::Building::beforehand_if_short),
-        pacer_(station.flow, static_cast<double>(station.qps.size()) / station.flow.qps, batch_),
+        ring_(station.flow, parts.regions, station.share,
+              checks_ == nullptr ? RequestRing::Building::beforehand_if_short
+                                 : RequestRing::Building::as_posted),
+        pacer_(station.flow, station.share_of_flow(), batch_),
         stretches_(stretches_of(station.flow, interval_)),
+        batches_(stretches_of(station.flow, batch_)),
         lanes_(station.qps.size()),
-        targets_(std::move(targets)) {
+        posted_(is_plain_ ? 0 : lanes_.size()),
+        targets_(parts.targets) {
+    if (checks_ != nullptr) awaited_.reserve(checks_->most_tickets());
     for (std::size_t i = 0; i < lanes_.size(); ++i) {
       lanes_[i] = {.qp = station.qps[i],
                    .room = station.flow.send_depth,
@@ -84,30 +109,45 @@ class Sender final : public Worker {
  private:
   void work(const StopSignal& stop) override {
     while (!stop.is_raised()) {
-      const std::uint32_t posted = last_ == nullptr ? 0 : post_round(pacer_.allowance(round_));
-      pacer_.spend(posted);
+      const std::uint32_t allowed = last_ == nullptr ? 0 : pacer_.allowance(round_);
+      const std::uint32_t rung = is_plain_ ? post_round<true>(allowed) : post_round<false>(allowed);
+      pacer_.spend(rung);
       if (cqs_.poll([this](const ibv_wc& entry) { complete(entry); }) > 0) {
         meter_.note_progress();
-      } else if (posted == 0) {
-        const bool is_full = last_ == nullptr;
-        meter_.note_waiting(is_full ? Meter::Wait::queue_full : Meter::Wait::pause);
-        cqs_.wait(stop, is_full ? Deadline::max() : pacer_.next_step());
+        mail_.report(meter_.counts().sent.bytes);
+        if (!awaited_.empty()) redeem_checks();
+      } else if (rung == 0) {
+        wait(stop, last_ != nullptr && allowed == 0);
       }
     }
   }
 
+  void wait(const StopSignal& stop, bool is_paced) {
+    meter_.note_waiting(is_paced ? Meter::Wait::pause : Meter::Wait::queue_full);
+    if (is_paced) return cqs_.wait(stop, pacer_.next_step());
+    const bool awaits_grant = last_ != nullptr && (mail_.needs_credits() || in_flight() == 0);
+    cqs_.wait(stop, awaits_grant ? SenderMail::next_look() : Deadline::max());
+  }
+
+  template <bool IsPlain>
   std::uint32_t post_round(std::uint32_t doorbells) {
     Lane* last = last_;
     std::uint32_t rung = 0;
+    std::size_t passed_over = 0;
     while (rung < doorbells && last != nullptr) {
       Lane& lane = *last->next;
-      if (lane.takes_posts) [[likely]] {
-        post(lane);
+      if (!IsPlain && (!mail_.window_allows(in_flight()) || passed_over == lanes_.size())) break;
+      if (!IsPlain && lane.takes_posts && !has_credits(lane)) {
+        ++passed_over;
+      } else if (lane.takes_posts) [[likely]] {
+        ibv_send_wr* batch = ring_.take(lane.cursor);
+        if (!IsPlain) amend(lane, std::span(batch, batch_));
+        post(lane, batch);
         ++rung;
-        if (lane.room >= batch_) {
-          last = &lane;
-          continue;
-        }
+      }
+      if (lane.room >= batch_ && lane.takes_posts) {
+        last = &lane;
+        continue;
       }
       lane.is_queued = false;
       last->next = lane.next;
@@ -117,9 +157,7 @@ class Sender final : public Worker {
     return rung;
   }
 
-  void post(Lane& lane) {
-    ibv_send_wr* batch = ring_.take(lane.cursor);
-    if (!targets_.empty()) address(lane, batch);
+  void post(Lane& lane, ibv_send_wr* batch) const {
     lane.room -= batch_;
     if (lane.before_signal >= batch_) {
       lane.before_signal -= batch_;
@@ -138,11 +176,41 @@ class Sender final : public Worker {
     }
   }
 
-  void address(const Lane& lane, ibv_send_wr* batch) const {
-    const DatagramTarget& target = targets_[static_cast<std::size_t>(&lane - lanes_.data())];
-    for (ibv_send_wr& request : std::span(batch, batch_)) {
-      request.wr.ud = {target.path, target.qp_number, target.qkey};
+  std::size_t index_of(const Lane& lane) const {
+    return static_cast<std::size_t>(&lane - lanes_.data());
+  }
+
+  Bytes in_flight() { return posted_bytes_ - meter_.counts().sent.bytes; }
+
+  bool has_credits(const Lane& lane) const {
+    const Posted& posted = posted_[index_of(lane)];
+    return mail_.credits_allow(index_of(lane), posted.receives, batches_[posted.phase].receives);
+  }
+
+  void amend(const Lane& lane, std::span<ibv_send_wr> batch) {
+    Posted& posted = posted_[index_of(lane)];
+    if (!targets_.empty()) {
+      const DatagramTarget& target = targets_[index_of(lane)];
+      for (ibv_send_wr& request : batch)
+        request.wr.ud = {target.path, target.qp_number, target.qkey};
     }
+    for (std::uint32_t i = 0; checks_ != nullptr && i < batch_; ++i) {
+      const auto phase = static_cast<std::uint32_t>((posted.phase + i) % batches_.size());
+      if (const auto ticket = checks_->redirect(phase, batch[i])) {
+        awaited_.push_back({&lane, posted.requests + i, *ticket});
+      }
+    }
+    const Stretch& stretch = batches_[posted.phase];
+    posted = {posted.requests + batch_, posted.receives + stretch.receives, stretch.next_phase};
+    posted_bytes_ += stretch.bytes;
+  }
+
+  void redeem_checks() {
+    std::erase_if(awaited_, [this](const AwaitedCheck& check) {
+      const bool has_completed = check.request < check.lane->completed;
+      if (has_completed) checks_->redeem(check.ticket);
+      return has_completed;
+    });
   }
 
   static void ring_doorbell(Lane& lane, ibv_send_wr* batch) {
@@ -177,8 +245,17 @@ class Sender final : public Worker {
     meter_.note_error(entry.status);
     const auto found = std::ranges::lower_bound(by_number_, entry.qp_num, {}, &Numbered::first);
     if (found == by_number_.end() || found->first != entry.qp_num) return;
-    found->second->takes_posts = false;
-    if (!std::exchange(found->second->has_failed, true)) ++meter_.counts().failed_qps;
+    Lane& lane = *found->second;
+    lane.takes_posts = false;
+    if (std::exchange(lane.has_failed, true)) return;
+    ++meter_.counts().failed_qps;
+    if (!mail_.is_windowed()) return;
+    // What it had in flight must not keep the window shut for the others.
+    std::uint32_t phase = lane.completed_phase;
+    for (auto lost = posted_[index_of(lane)].requests - lane.completed; lost > 0; lost -= batch_) {
+      posted_bytes_ -= batches_[phase].bytes;
+      phase = batches_[phase].next_phase;
+    }
   }
 
   void enqueue(Lane& lane) {
@@ -190,13 +267,20 @@ class Sender final : public Worker {
   using Numbered = std::pair<std::uint32_t, Lane*>;
 
   CompletionQueues& cqs_;
+  SenderMail mail_;
+  SendChecks* checks_;
+  const bool is_plain_;  // nothing stands between the ring and the doorbell
   const std::uint32_t batch_;
   const std::uint32_t interval_;
   const std::uint32_t round_;  // doorbells between polls
   RequestRing ring_;
   Pacer pacer_;
-  std::vector<Stretch> stretches_;
+  std::vector<Stretch> stretches_;  // what a completion stands for, by phase
+  std::vector<Stretch> batches_;
   std::vector<Lane> lanes_;
+  std::vector<Posted> posted_;
+  Bytes posted_bytes_ = 0;
+  std::vector<AwaitedCheck> awaited_;
   Lane* last_ = nullptr;  // the tail of a circular queue; null when every lane is full
   std::vector<DatagramTarget> targets_;
   std::vector<Numbered> by_number_;
@@ -204,9 +288,8 @@ class Sender final : public Worker {
 
 }  // namespace
 
-std::unique_ptr<Worker> make_sender(const Station& station, const FlowRegions& regions,
-                                    std::vector<DatagramTarget> targets) {
-  return std::make_unique<Sender>(station, regions, std::move(targets));
+std::unique_ptr<Worker> make_sender(const Station& station, const SenderParts& parts) {
+  return std::make_unique<Sender>(station, parts);
 }
 
 }  // namespace lurcher::verbs

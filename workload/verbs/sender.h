@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "workload/verbs/checks.h"
 #include "workload/verbs/requests.h"
 #include "workload/verbs/worker.h"
 
@@ -14,8 +15,17 @@ struct DatagramTarget {
   std::uint32_t qkey = 0;
 };
 
-// Keeps each QP's queue full, one doorbell to each in turn. `targets` is empty but on UD.
-std::unique_ptr<Worker> make_sender(const Station& station, const FlowRegions& regions,
-                                    std::vector<DatagramTarget> targets);
+// The mailbox and the checks, if there are any, outlive the worker.
+struct SenderParts {
+  const FlowRegions& regions;
+  std::vector<DatagramTarget> targets;  // for each QP, on UD
+  const Mailbox* mailbox = nullptr;
+  SendChecks* checks = nullptr;
+};
+
+// Keeps each QP's queue full, one doorbell to each in turn.
+std::unique_ptr<Worker> make_sender(const Station& station, const SenderParts& parts);
+
+std::unique_ptr<Worker> make_chunk_sender(const Station& station, const SenderParts& parts);
 
 }  // namespace lurcher::verbs

@@ -68,6 +68,11 @@ void json_fields(JsonFields auto& field, Port& port) {
   field("environment", port.environment);
 }
 
+void json_fields(JsonFields auto& field, Region& region) {
+  field("address", region.address);
+  field("key", region.key);
+}
+
 void json_fields(JsonFields auto& field, EndAddress& end) {
   field("flow", end.flow);
   field("side", end.side);
@@ -78,10 +83,9 @@ void json_fields(JsonFields auto& field, EndAddress& end) {
   field("base", end.base);
   field("stride", end.stride);
   field("rkeys", end.rkeys);
-  field("probe_address", end.probe_address);
-  field("probe_rkey", end.probe_rkey);
-  field("check_address", end.check_address);
-  field("check_rkey", end.check_rkey);
+  field("mailbox", end.mailbox);
+  field("probe_target", end.probe_target);
+  field("check_area", end.check_area);
 }
 
 void json_fields(JsonFields auto& field, Addresses& addresses) { field("ends", addresses.ends); }

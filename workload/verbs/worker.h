@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "workload/footprint.h"
 #include "workload/verbs/buffer_walk.h"
 #include "workload/verbs/meter.h"
 #include "workload/verbs/queues.h"
@@ -14,6 +15,8 @@ struct Station {
   Share share;
   CompletionQueues& cqs;
   std::vector<ibv_qp*> qps;
+
+  double share_of_flow() const { return static_cast<double>(qps.size()) / load_qps(flow); }
 };
 
 // The work of one thread: posting a flow's requests, or taking them in.
