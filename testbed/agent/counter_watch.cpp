@@ -17,6 +17,25 @@ Reading without_counters(Reading reading) {
   return reading;
 }
 
+verbs::HostSignals host_signals(const Reading& reading) {
+  verbs::HostSignals signals;
+  if (const auto bytes = reading.signal(Signal::rx_bytes)) {
+    signals.port_receives = BitRate::from_bytes_per_s(*bytes);
+  }
+  for (const std::optional<double>& pressure :
+       {reading.tx_pause_ratio, reading.signal(Signal::tx_pause_frames),
+        reading.signal(Signal::pcie_stalls)}) {
+    if (pressure) signals.pushes_back = signals.pushes_back.value_or(false) || *pressure > 0;
+  }
+  for (const char* name : {"pcm.memory.read_bytes", "pcm.memory.write_bytes"}) {
+    const auto bytes = reading.counters.find(name);
+    if (bytes == reading.counters.end()) continue;
+    signals.memory_traffic =
+        signals.memory_traffic.value_or(BitRate()) + BitRate::from_bytes_per_s(bytes->second);
+  }
+  return signals;
+}
+
 }  // namespace
 
 CounterWatch::CounterWatch(const verbs::Port& port, const MonitorOptions& options)
@@ -73,13 +92,16 @@ void CounterWatch::start(Seconds pause_budget) {
   run_ = recent_ = {monitor_.sample()};
   began_ = run_.front().at;
   warm_up_samples_ = 0;
+  signals_ = {};
   budget_ = PauseBudget(pause_budget);
 }
 
 void CounterWatch::sample(bool steady, EndpointNews& news) {
   run_.push_back(monitor_.sample());
   if (!steady) warm_up_samples_ = run_.size() - 1;
-  news.interval = without_counters(monitor_.reading(std::span(run_).last(2)));
+  Reading interval = monitor_.reading(std::span(run_).last(2));
+  signals_ = host_signals(interval);
+  news.interval = without_counters(std::move(interval));
   if (steady) news.window = without_counters(monitor_.reading(window(steady)));
   charge(run_.back());
 }

@@ -21,6 +21,9 @@ class CounterWatch {
   void sample(bool steady, EndpointNews& news);
   void finish(bool steady, EndpointNews& news);
 
+  // Of the last interval, for the remedies.
+  const verbs::HostSignals& signals() const { return signals_; }
+
   // Reads the counters if nobody has lately.
   bool is_over_budget();
 
@@ -42,6 +45,7 @@ class CounterWatch {
   Clock::time_point began_;
   PauseBudget budget_{Seconds::zero()};
   Reading under_load_;
+  verbs::HostSignals signals_;
   QuietWatch quiet_{{}, 0, Seconds::zero()};
   std::vector<std::string> notes_;
 };

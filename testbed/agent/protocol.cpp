@@ -9,6 +9,16 @@
 #include "workload/reader.h"
 #include "workload/writer.h"
 
+namespace lurcher::verbs {
+
+void json_fields(JsonFields auto& field, HostSignals& signals) {
+  field("port_receives_gbps", signals.port_receives);
+  field("pushes_back", signals.pushes_back);
+  field("memory_traffic_gbps", signals.memory_traffic);
+}
+
+}  // namespace lurcher::verbs
+
 namespace lurcher::agent {
 namespace {
 
@@ -65,6 +75,7 @@ void json_fields(JsonFields auto& field, Nic& nic) {
   field("traffic_class", nic.options.traffic_class);
   field("service_level", nic.options.service_level);
   field("polling", nic.options.polling);
+  field("link_gbps", nic.options.link);
 }
 
 void json_fields(JsonFields auto& field, Pfc& pfc) { field.always("priorities", pfc.priorities); }
@@ -95,6 +106,7 @@ void json_fields(JsonFields auto& field, Order& order) {
   field("peers", order.peers);
   field("pause_budget_s", order.pause_budget);
   field("steady", order.steady);
+  field("signals", order.signals);
 }
 
 void json_fields(JsonFields auto& field, Reply& reply) {

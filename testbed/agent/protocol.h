@@ -87,6 +87,7 @@ struct Order {
   // sample, finish: the window leaves out the warm-up, which ended with the last sample that was
   // ordered without this.
   bool steady = false;
+  std::map<std::string, verbs::HostSignals> signals;  // sample, from an agent to its worker
 };
 
 struct Reply {

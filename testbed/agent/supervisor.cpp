@@ -162,8 +162,9 @@ class Supervisor {
     return ask_worker(order);
   }
 
-  Reply sample(const Order& order) {
+  Reply sample(Order order) {
     steady_ = order.steady;
+    for (const std::string& name : active_) order.signals[name] = watches_.at(name).signals();
     Reply reply = ask_worker(order);
     for (auto& [name, news] : reply.endpoints) watches_.at(name).sample(order.steady, news);
     return reply;

@@ -47,7 +47,7 @@ class Worker {
       case Command::start:
         return start();
       case Command::sample:
-        return sample();
+        return sample(order.signals);
       case Command::stop:
         return stop();
       case Command::finish:
@@ -131,10 +131,11 @@ class Worker {
     return {};
   }
 
-  News sample() {
+  News sample(const std::map<std::string, verbs::HostSignals>& signals) {
     advance(Step::started, Step::started);
     News news;
     for (const auto& [name, part] : parts_) {
+      if (signals.contains(name)) part.traffic->observe(signals.at(name));
       news[name].snapshot = part.traffic->snapshot();
       news[name].clock = Clock::now() - part.started;
     }

@@ -7,7 +7,8 @@ set -euo pipefail
 folder=$1
 PATH=$PATH:/usr/sbin:/sbin
 export LC_ALL=C
-wanted=(virtio_pci virtio_console crc32_generic rdma_rxe rdma_ucm veth bridge sch_tbf sch_netem)
+wanted=(virtio_pci virtio_console crc32_generic rdma_rxe rdma_ucm veth bridge bonding sch_tbf
+  sch_netem)
 
 fail() {
   echo "$*" >&2

@@ -6,7 +6,7 @@ set -eu
 /bin/busybox --install -s /bin
 export PATH=/bin LD_LIBRARY_PATH=/lib
 trap 'poweroff -f' EXIT
-port_bps='' buffer_bytes='' burst_bytes='' loss_percent='' huge_pages_per_node=''
+port_bps='' buffer_bytes='' burst_bytes='' loss_percent='' huge_pages_per_node='' trunks_bps=''
 # shellcheck source=/dev/null
 . /etc/lab.conf
 nics='1 2 3'
@@ -39,6 +39,36 @@ bridge() {
   for n in $nics; do
     echo "link set port$n addrgenmode none"
     echo "link set port$n master bridge0 up"
+  done
+}
+
+# Moves the second NIC to a switch of its own. Each switch picks a packet's trunk by hashing its
+# addresses and UDP ports.
+second_switch() {
+  echo 'link add bridge1 type bridge mcast_snooping 0'
+  echo 'link set bridge1 addrgenmode none'
+  echo 'link set bridge1 up'
+  echo 'link set port2 master bridge1'
+  for end in 0 1; do
+    echo "link add trunks$end mtu 4200 type bond mode balance-xor xmit_hash_policy layer3+4"
+    echo "link set trunks$end addrgenmode none"
+  done
+  n=0
+  for _ in $trunks_bps; do
+    n=$((n + 1))
+    echo "link add trunk0$n mtu 4200 type veth peer name trunk1$n mtu 4200"
+    for end in 0 1; do echo "link set trunk$end$n master trunks$end"; done
+  done
+  for end in 0 1; do echo "link set trunks$end master bridge$end up"; done
+}
+
+trunk_shapers() {
+  n=0
+  for bps in $trunks_bps; do
+    n=$((n + 1))
+    for end in 0 1; do
+      echo "qdisc add dev trunk$end$n root tbf rate ${bps}bit burst $burst_bytes limit $buffer_bytes"
+    done
   done
 }
 
@@ -77,12 +107,18 @@ routes() {
 cables | /sbin/ip -batch -
 bridge | /sbin/ip -netns switch -batch -
 shapers | /sbin/tc -netns switch -batch -
+switch_ports=3
+if [ -n "$trunks_bps" ]; then
+  second_switch | /sbin/ip -netns switch -batch -
+  trunk_shapers | /sbin/tc -netns switch -batch -
+  switch_ports=5
+fi
 routes 192.0.2. 24 | /sbin/ip -4 -batch -
 routes 2001:db8:: 64 | /sbin/ip -6 -batch -
 for n in $nics; do echo "link add rxe$n type rxe netdev eth$n"; done | /sbin/rdma -b -
 
 # The bridge learns of its cables up to a second late.
-until [ "$(/sbin/ip -netns switch -details link | grep -c 'state forwarding')" = 3 ]; do
+until [ "$(/sbin/ip -netns switch -details link | grep -c 'state forwarding')" = $switch_ports ]; do
   sleep 0.05
 done
 

@@ -14,6 +14,8 @@ namespace lurcher {
 namespace {
 
 constexpr BitRate kPortRate = BitRate::from_bps(40e6);
+constexpr BitRate kTrunkRate = BitRate::from_bps(20e6);
+constexpr BitRate kSlowTrunkRate = BitRate::from_bps(5e6);
 constexpr Bytes kPortBuffer = 256 * kKiB;
 constexpr Bytes kPortBurst = 16 * kKiB;
 constexpr double kLossyShare = 1.0 / 256;
@@ -31,11 +33,30 @@ constexpr Patience kLabPatience{.silence = Seconds(15), .verbs = Seconds(30)};
 
 double loss_of(LabPreset preset) { return preset == LabPreset::lossy ? kLossyShare : 0; }
 
+// The links between the switch of `a` and `c` and that of `b`; none if all share one.
+std::vector<BitRate> trunks_of(LabPreset preset) {
+  if (preset == LabPreset::two_switch) return {kTrunkRate};
+  if (preset == LabPreset::multipath) return {kTrunkRate, kTrunkRate};
+  if (preset == LabPreset::multipath_slow) return {kTrunkRate, kSlowTrunkRate};
+  return {};
+}
+
+Seconds drain_time(LabPreset preset) {
+  const auto time_at = [](BitRate rate) {
+    return Seconds(static_cast<double>(kPortBuffer + kPortBurst) / rate.bytes_per_s());
+  };
+  const std::vector<BitRate> trunks = trunks_of(preset);
+  return time_at(kPortRate) + (trunks.empty() ? Seconds() : time_at(std::ranges::min(trunks)));
+}
+
 std::string guest_settings(LabPreset preset) {
+  std::string trunks;
+  for (const BitRate rate : trunks_of(preset)) trunks += fmt::format("{:.0f} ", rate.bps());
   return fmt::format(
-      "port_bps={:.0f} buffer_bytes={} burst_bytes={} loss_percent={} huge_pages_per_node={}\n",
+      "port_bps={:.0f} buffer_bytes={} burst_bytes={} loss_percent={} huge_pages_per_node={} "
+      "trunks_bps='{}'\n",
       kPortRate.bps(), kPortBuffer, kPortBurst, 100 * loss_of(preset),
-      kHugeBytesPerNode / (2 * kMiB));
+      kHugeBytesPerNode / (2 * kMiB), trunks);
 }
 
 // The agent's port is QEMU's standard input and output, and the console its standard error. A
@@ -78,22 +99,30 @@ void declare_lab(LabPreset preset, Capabilities& capabilities) {
     endpoint.environment["switch"] = fmt::format(
         "{} ports, {} buffers{}", format_rate(kPortRate), format_bytes(kPortBuffer),
         loss_of(preset) > 0 ? fmt::format(", 1 packet in {} lost", 1 / loss_of(preset)) : "");
+    for (const BitRate rate : trunks_of(preset)) {
+      endpoint.environment["switch"] +=
+          fmt::format(", a {} trunk to b's switch", format_rate(rate));
+    }
   }
 }
 
 }  // namespace
 
 Names names_of(LabPreset) {
-  static constexpr auto kNames = std::to_array<std::string_view>({"plain", "lossy"});
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"plain", "lossy", "two-switch", "multipath", "multipath-slow"});
   return kNames;
 }
 
 std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log) {
   auto image =
       std::make_shared<LabImage>(options.agent_program, guest_settings(options.preset), log);
+  const auto port = [](const char* device) {
+    return verbs::EngineOptions{.device = device, .link = kPortRate};
+  };
   const HostSetup guest{.name = "the lab",
                         .launcher = emulator_command(*image, options.shell),
-                        .nics = {{"a", {"rxe1"}}, {"b", {"rxe2"}}, {"c", {"rxe3"}}},
+                        .nics = {{"a", port("rxe1")}, {"b", port("rxe2")}, {"c", port("rxe3")}},
                         .starting = "booting the lab",
                         .start_patience = kLongestBoot,
                         .errors_are_console = true,
@@ -101,7 +130,7 @@ std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log) {
   return open_hosts(
       {.hosts = {guest},
        .patience = kLabPatience,
-       .drain = Seconds(static_cast<double>(kPortBuffer + kPortBurst) / kPortRate.bytes_per_s()),
+       .drain = drain_time(options.preset),
        .declare = [preset = options.preset](Capabilities& found) { declare_lab(preset, found); }},
       log);
 }

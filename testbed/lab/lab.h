@@ -10,7 +10,7 @@
 
 namespace lurcher {
 
-enum class LabPreset { plain, lossy };
+enum class LabPreset { plain, lossy, two_switch, multipath, multipath_slow };
 Names names_of(LabPreset);
 
 struct LabOptions {

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "support/error.h"
-#include "support/quantity.h"
 #include "support/text.h"
 #include "workload/validity.h"
 #include "workload/verbs/flow_end.h"
@@ -91,8 +90,7 @@ class EndpointTraffic final : public Traffic {
           totals.host_load.value_or(BitRate()) +
           BitRate::from_bytes_per_s(static_cast<double>(load.bytes_moved()) / elapsed().count());
     }
-    Details shared = steward_ ? steward_->load_details() : Details{};
-    if (totals.host_load) shared["host_load"] = format_rate(*totals.host_load);
+    const Details shared = steward_ ? steward_->load_details() : Details{};
     const std::string events = take_events();
     for (FlowEnd& end : ends_) {
       FlowTotals& flow = totals.flows[end.address().flow];
