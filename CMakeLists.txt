@@ -33,6 +33,7 @@ add_subdirectory(spaces)
 add_subdirectory(search)
 add_subdirectory(reports)
 add_subdirectory(cli)
+include(cmake/packaging.cmake)
 
 if(LURCHER_TESTS)
   enable_testing()

@@ -10,8 +10,10 @@ namespace lurcher {
 namespace {
 
 constexpr const char* kTestbedHelp =
-    "lab, lab:PRESET, ssh:HOST[/DEVICE[:PORT]],..., local:DEVICE[,DEVICE], sim:PROFILE or "
-    "exec:COMMAND";
+    "A testbed file, ssh:HOST[/DEVICE[:PORT]],..., local:DEVICE[,DEVICE], srun[:DEVICE], "
+    "lab[:PRESET], sim:PROFILE or exec:COMMAND";
+constexpr const char* kFindingsHelp = "A campaign's folder, a merged one, or a report.json";
+constexpr std::string_view kExamplesHeading = "Examples:\n";
 
 // An option whose text is read by our own parsers, so that units work as they do in files.
 template <typename Read>
@@ -65,18 +67,25 @@ CLI::App& add_command(CLI::App& app, Command& command, const Chosen& chosen,
                       const std::string& example) {
   CLI::App& sub = *app.add_subcommand(name, help);
   sub.callback([&] { command = chosen; });
-  sub.footer("Example:\n  " + example);
+  sub.footer(fmt::format("{}  {}", kExamplesHeading, join(split(example, "\n"), "\n  ")));
   return sub;
 }
 
 void add_run(CLI::App& app, Command& command, StartCommand& start) {
-  CLI::App& run =
-      add_command(app, command, start, "run", "Search a space of workloads for anomalies",
-                  "lurcher run --testbed ssh:host1/mlx5_0,host2/mlx5_0 --time 2h");
+  CLI::App& run = add_command(
+      app, command, start, "run", "Search a space of workloads for anomalies",
+      "lurcher run --testbed lab\n"
+      "lurcher run --testbed ssh:host1/mlx5_0,host2/mlx5_0 --time 2h\n"
+      "lurcher run space.yaml --testbed pair.yaml --known accepted.json --fail-on-finding");
   run.add_option("space", start.space,
                  "A YAML file, or a shipped space's name (default: 'default'; on the lab, 'lab')")
       ->type_name("SPACE");
   add_start_options(run, start);
+  run.add_option("--known", start.known,
+                 "Findings not to search for or report again: a campaign's folder, a merged one, "
+                 "or a report.json; may be repeated")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
   add_parsed(run, "--strategy", "NAME", "anneal (default), or a baseline: random or collie",
              [&](const Node& value) { start.strategy.kind = value.choice<StrategyKind>(); });
   add_parsed(run, "--without", "IDEAS", "", [&](Node value) {
@@ -113,12 +122,109 @@ void add_measure(CLI::App& app, Command& command, MeasureCommand& options) {
   measure.add_flag("--json", options.json, "Print the whole measurement as JSON");
 }
 
+void add_report(CLI::App& app, Command& command, ReportCommand& options) {
+  CLI::App& report = add_command(
+      app, command, options, "report", "Rebuild a campaign's reports, or merge those of several",
+      "lurcher report campaigns/20260314-091500\n"
+      "lurcher report fleet/pair-* --out fleet/merged\n"
+      "lurcher report campaigns/20260314-091500 --redact --out for-vendor");
+  report.add_option("folders", options.folders, "Folders of campaigns and of replays")
+      ->type_name("DIR")
+      ->required();
+  report
+      .add_option("--out", options.out,
+                  "Where to write (default: the campaign's folder; a merge goes under campaigns/)")
+      ->type_name("DIR");
+  report.add_flag("--redact", options.redact,
+                  "Write a copy without names and addresses (default: in DIR/redacted)");
+}
+
+void add_replay(CLI::App& app, Command& command, ReplayCommand& options) {
+  CLI::App& replay =
+      add_command(app, command, options, "replay",
+                  "Run saved findings again: each is fixed, the same, or worse",
+                  "lurcher replay campaigns/20260314-091500 --testbed ssh:host3,host4");
+  replay.add_option("findings", options.findings, kFindingsHelp)->type_name("DIR")->required();
+  add_testbed(replay, options.testbed);
+  replay.add_option("--finding", options.only, "Only this one; may be repeated")
+      ->type_name("ID")
+      ->allow_extra_args(false);
+  replay.add_flag("--include-host-failures", options.include_host_failures,
+                  "Also run the workloads that took a host down");
+  replay.add_option("--out", options.out, "A new folder for the results, which 'report' can merge")
+      ->type_name("DIR");
+  replay.add_flag("--json", options.json, "Print the results as JSON");
+}
+
+void add_check(CLI::App& app, Command& command, CheckCommand& options) {
+  CLI::App& check =
+      add_command(app, command, options, "check",
+                  "Say whether a workload lies in a known region, and how to leave it",
+                  "lurcher check my-application.yaml campaigns/20260314-091500");
+  check.add_option("workload", options.workload, "A YAML or JSON file")
+      ->type_name("WORKLOAD")
+      ->required();
+  check.add_option("findings", options.findings, kFindingsHelp)->type_name("DIR")->required();
+  check.add_flag("--json", options.json, "Print the answer as JSON");
+}
+
+void add_import(CLI::App& app, Command& command, ImportCommand& options) {
+  CLI::App& import = add_command(
+      app, command, options, "import", "Turn perftest or Collie commands into a workload",
+      "lurcher import 'ib_write_bw -s 16384 -t 24 -q 2 host2' > workload.yaml\n"
+      "lurcher import collie-results.jsonl --out runs");
+  import
+      .add_option("command", options.sources,
+                  "Commands in single quotes; a script, or Collie's results or configuration; "
+                  "or - for standard input")
+      ->type_name("COMMAND")
+      ->required();
+  import.add_flag("--ignore-unsupported", options.ignore_unsupported,
+                  "Go on without the flags that no workload can express");
+  import
+      .add_option("--out", options.out, "A new folder, for a file for each run or step of a sweep")
+      ->type_name("DIR");
+  import.add_flag("--json", options.json, "Canonical JSON in place of YAML");
+}
+
+std::vector<CommandHelp> help_of(const CLI::App& app) {
+  std::vector<CommandHelp> commands;
+  for (const CLI::App* sub : app.get_subcommands({})) {
+    if (sub->get_group().empty()) continue;
+    CommandHelp& help = commands.emplace_back(CommandHelp{sub->get_name(), sub->get_description()});
+    help.examples = sub->get_footer().substr(kExamplesHeading.size());
+    for (const CLI::Option* option : sub->get_options()) {
+      if (option->get_group().empty() || option == sub->get_help_ptr()) continue;
+      help.options.push_back({option->get_positional() ? "" : option->get_name(),
+                              option->get_expected_min() == 0 ? "" : option->get_type_name(),
+                              option->get_description()});
+    }
+  }
+  return commands;
+}
+
+void add_manuals(CLI::App& app, Command& command, SchemaCommand& schema, ManualCommand& manual) {
+  add_command(app, command, schema, "schema", "Print a JSON Schema, for an editor",
+              "lurcher schema space > space.schema.json")
+      .add_option("kind", schema.kind, "Of which kind of file")
+      ->type_name("KIND")
+      ->required()
+      ->check(CLI::IsMember({"workload", "space"}));
+  // The build and the docs use this one.
+  add_command(app, command, manual, "manual", "Print a generated page", "lurcher manual man")
+      .group("")
+      ->add_option("part", manual.part)
+      ->required()
+      ->check(CLI::IsMember({"man", "completion", "parameters"}));
+  manual.commands = help_of(app);
+}
+
 void check_command_name(const CLI::App& app, const std::string& typed) {
   if (typed.starts_with('-')) return;
   std::vector<std::string_view> names;
   for (const CLI::App* sub : app.get_subcommands({})) {
     if (sub->check_name(typed)) return;
-    names.push_back(sub->get_name());
+    if (!sub->get_group().empty()) names.push_back(sub->get_name());
   }
   throw InputError(unknown_name("command", typed, names));
 }
@@ -150,14 +256,13 @@ Command parse_arguments(int argc, char** argv) {
   add_minimize(app, command, start);
 
   ReportCommand report_options;
-  CLI::App& report =
-      add_command(app, command, report_options, "report", "Rebuild a campaign's reports",
-                  "lurcher report campaigns/20260314-091500");
-  report.add_option("folder", report_options.folder, "The campaign's folder")
-      ->type_name("DIR")
-      ->required();
-  report.add_option("--out", report_options.out, "Where to write them (default: the same folder)")
-      ->type_name("DIR");
+  add_report(app, command, report_options);
+  ReplayCommand replay_options;
+  add_replay(app, command, replay_options);
+  CheckCommand check_options;
+  add_check(app, command, check_options);
+  ImportCommand import_options;
+  add_import(app, command, import_options);
 
   AgentCommand agent_options;
   add_command(app, command, agent_options, "agent",
@@ -166,8 +271,16 @@ Command parse_arguments(int argc, char** argv) {
       .add_flag("--worker", agent_options.worker)
       ->group("");
 
+  SchemaCommand schema_options;
+  ManualCommand manual_options;
+  add_manuals(app, command, schema_options, manual_options);
+
   app.footer("To see it work with no RNIC:\n  lurcher run --testbed lab");
-  if (argc > 1) check_command_name(app, argv[1]);
+  if (argc == 1) {
+    fmt::print(stderr, "{}", app.help());
+    return ExitCode::bad_input;
+  }
+  check_command_name(app, argv[1]);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

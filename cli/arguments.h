@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "search/campaign/settings.h"
 
@@ -18,6 +19,7 @@ struct StartCommand {
   Budget budget;
   std::uint64_t seed = 1;
   StrategyOptions strategy;
+  std::vector<std::string> known;
   std::optional<std::string> out;
   bool fail_on_finding = false;
 };
@@ -37,8 +39,52 @@ struct MeasureCommand {
 };
 
 struct ReportCommand {
-  std::string folder;
+  std::vector<std::string> folders;
   std::optional<std::string> out;
+  bool redact = false;
+};
+
+struct ReplayCommand {
+  std::string findings;
+  std::string testbed;
+  std::vector<std::string> only;
+  bool include_host_failures = false;
+  std::optional<std::string> out;
+  bool json = false;
+};
+
+struct CheckCommand {
+  std::string workload;
+  std::string findings;
+  bool json = false;
+};
+
+struct ImportCommand {
+  std::vector<std::string> sources;
+  bool ignore_unsupported = false;
+  std::optional<std::string> out;
+  bool json = false;
+};
+
+struct SchemaCommand {
+  std::string kind;
+};
+
+struct CommandHelp {
+  struct Option {
+    std::string flag;  // empty for a positional argument
+    std::string value;
+    std::string help;
+  };
+  std::string name;
+  std::string summary;
+  std::vector<Option> options;
+  std::string examples;
+};
+
+struct ManualCommand {
+  std::string part;
+  std::vector<CommandHelp> commands;
 };
 
 struct AgentCommand {
@@ -47,7 +93,8 @@ struct AgentCommand {
 
 // An ExitCode stands for help or a usage error, already printed. Throws InputError.
 using Command = std::variant<ExitCode, StartCommand, ResumeCommand, MeasureCommand, ReportCommand,
-                             AgentCommand>;
+                             ReplayCommand, CheckCommand, ImportCommand, SchemaCommand,
+                             ManualCommand, AgentCommand>;
 Command parse_arguments(int argc, char** argv);
 
 }  // namespace lurcher

@@ -2,20 +2,19 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "cli/output.h"
 #include "cli/progress_line.h"
-#include "reports/folder.h"
+#include "cli/style.h"
 #include "reports/json_report.h"
 #include "reports/measurement_text.h"
+#include "reports/saved.h"
 #include "reports/wording.h"
 #include "support/interrupt.h"
-#include "support/yaml.h"
 #include "testbed/agent/agent.h"
 #include "testbed/open.h"
-#include "workload/reader.h"
 
 namespace lurcher {
 namespace {
@@ -24,24 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kUsualExperiments = 1000;
 constexpr std::uint64_t kLabExperiments = 150;
-
-Workload load_workload(const std::string& path) {
-  return parse_workload(read_input_file(path), path);
-}
-
-std::string new_folder_name() {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "campaigns/%Y%m%d-%H%M%S", ::localtime_r(&now, &local));
-  std::error_code error;
-  fs::create_directory("campaigns", error);
-  // Making the folder claims it, against another run in the same second.
-  std::string name = stamp.data();
-  for (int n = 2; !fs::create_directory(name, error) && !error; ++n)
-    name = fmt::format("{}-{}", stamp.data(), n);
-  return name;
-}
 
 Settings settings_of(const StartCommand& command) {
   check_testbed_spec(command.testbed);
@@ -53,6 +34,7 @@ Settings settings_of(const StartCommand& command) {
                     .seed = command.seed,
                     .strategy = command.strategy};
   parse_space(settings.space);
+  settings.known = load_known(command.known, command.testbed);
   if (command.workload) settings.subject = load_workload(*command.workload);
   settings.strategy.time_is_the_budget = command.budget.time.has_value();
   if (!command.budget.experiments && !command.budget.time) {
@@ -61,22 +43,10 @@ Settings settings_of(const StartCommand& command) {
   return settings;
 }
 
-std::size_t print_reports(const Journal& journal, const std::string& folder) {
+std::size_t print_reports(const Journal& journal) {
   const Report report = load_report(journal);
-  const std::string path = write_reports(report, folder);
-  const Results& results = report.results;
-  if (const auto warning = fidelity_warning(report.capabilities.fidelity))
-    fmt::print("{}\n", *warning);
-  fmt::print("{} in {}{}{}\n", counted(results.findings.size(), "finding"),
-             counted(report.tally.experiments, "experiment"),
-             results.unconfirmed.empty()
-                 ? ""
-                 : fmt::format(", and {} unconfirmed", results.unconfirmed.size()),
-             report.standing.status == Status::finished ? "" : " (unfinished)");
-  for (const Finding& finding : results.findings)
-    fmt::print("  {}  {}\n", finding.id(), headline(finding));
-  fmt::print("Report: {}\n", path);
-  return results.findings.size();
+  publish(report, journal.folder());
+  return report.findings.size();
 }
 
 void run_with_progress(Journal& journal) {
@@ -86,7 +56,10 @@ void run_with_progress(Journal& journal) {
   run_campaign(journal,
                {.open_testbed = [&] { return open_testbed(spec, log); },
                 .on_progress = [&](const CampaignProgress& progress) { line.update(progress); },
-                .on_finding = [&](const Finding& finding) { log("found: " + headline(finding)); },
+                .on_finding =
+                    [&](const Finding& finding) {
+                      log(painted("found: ", Colour::red, stderr) + headline(finding));
+                    },
                 .on_note = log});
 }
 
@@ -96,15 +69,14 @@ ExitCode carry_on(Journal& journal, bool fail_on_finding) {
   } catch (const std::exception&) {
     if (journal.tally().experiments == 0) throw;
     try {
-      print_reports(journal, journal.folder());
+      print_reports(journal);
     } catch (const EnvironmentError& error) {
       fmt::print(stderr, "lurcher: {}\n", error.what());
     }
     fmt::print(stderr, "To continue: lurcher resume {}\n", journal.folder());
     throw;
   }
-  return print_reports(journal, journal.folder()) > 0 && fail_on_finding ? ExitCode::anomaly
-                                                                         : ExitCode::done;
+  return print_reports(journal) > 0 && fail_on_finding ? ExitCode::anomaly : ExitCode::done;
 }
 
 }  // namespace
@@ -150,11 +122,6 @@ ExitCode execute(const MeasureCommand& command) {
   fmt::print("{}", command.json ? json_page(measured_json(workload, measured, fidelity))
                                 : measured_text(workload, measured, fidelity));
   return measured.measurement.outcome == Outcome::measured ? ExitCode::done : ExitCode::environment;
-}
-
-ExitCode execute(const ReportCommand& command) {
-  print_reports(Journal::open_to_read(command.folder), command.out.value_or(command.folder));
-  return ExitCode::done;
 }
 
 ExitCode execute(const AgentCommand& command) {

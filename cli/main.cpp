@@ -1,21 +1,26 @@
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/style.h"
 #include "support/error.h"
+#include "support/plain_text.h"
 
 namespace lurcher {
 namespace {
 
 ExitCode fail(const std::exception& error, ExitCode status) {
   std::fflush(stdout);
-  std::fprintf(stderr, "lurcher: %s\n", error.what());
+  std::fprintf(stderr, "%s %s\n", painted("lurcher:", Colour::red, stderr).c_str(),
+               printable(error.what()).c_str());
   return status;
 }
 
 ExitCode run_and_catch(int argc, char** argv) {
   try {
-    return std::visit([](const auto& command) { return execute(command); },
-                      parse_arguments(argc, argv));
+    const ExitCode status = std::visit([](const auto& command) { return execute(command); },
+                                       parse_arguments(argc, argv));
+    if (std::fflush(stdout) != 0) throw EnvironmentError("cannot write to standard output");
+    return status;
   } catch (const InputError& error) {
     return fail(error, ExitCode::bad_input);
   } catch (const Interrupted& error) {

@@ -1,11 +1,10 @@
 #include "cli/progress_line.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 
+#include "cli/style.h"
 #include "reports/wording.h"
 
 namespace lurcher {
@@ -16,12 +15,6 @@ constexpr Seconds kInALog{10};
 
 // A closed standard error must not end a campaign.
 void print_error(const std::string& text) { std::fputs(text.c_str(), stderr); }
-
-bool can_rewrite_lines() {
-  const char* terminal = std::getenv("TERM");
-  return ::isatty(STDERR_FILENO) == 1 &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
 
 std::string progress_text(const CampaignProgress& progress) {
   const std::optional<std::uint64_t>& budget = progress.budget.experiments;
@@ -37,7 +30,8 @@ std::string progress_text(const CampaignProgress& progress) {
 
 }  // namespace
 
-ProgressLine::ProgressLine() : is_terminal_(can_rewrite_lines()), next_update_(Clock::now()) {}
+ProgressLine::ProgressLine()
+    : is_terminal_(is_smart_terminal(stderr)), next_update_(Clock::now()) {}
 
 ProgressLine::~ProgressLine() { erase(); }
 
@@ -46,11 +40,20 @@ void ProgressLine::erase() {
 }
 
 void ProgressLine::update(const CampaignProgress& progress) {
+  if (Clock::now() >= next_update_) show(progress_text(progress));
+}
+
+void ProgressLine::clear() {
+  erase();
+  shown_.clear();
+}
+
+void ProgressLine::show(const std::string& text) {
   if (Clock::now() < next_update_) return;
   next_update_ = deadline_in(is_terminal_ ? kOnATerminal : kInALog);
-  if (!is_terminal_) return log(progress_text(progress));
+  if (!is_terminal_) return log(text);
   erase();
-  shown_ = progress_text(progress);
+  shown_ = text;
   print_error(shown_);
 }
 

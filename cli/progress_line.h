@@ -17,6 +17,8 @@ class ProgressLine {
   ~ProgressLine();
 
   void update(const CampaignProgress& progress);
+  void show(const std::string& text);
+  void clear();
   void log(std::string_view message);
 
  private:

@@ -2,24 +2,23 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "reports/bundle.h"
+#include "reports/csv.h"
 #include "reports/json_report.h"
-#include "reports/markdown_report.h"
-#include "reports/wording.h"
+#include "reports/junit.h"
+#include "reports/page/html.h"
+#include "reports/page/markdown.h"
+#include "reports/replay_report.h"
+#include "reports/report_page.h"
 #include "support/files.h"
-#include "workload/writer.h"
 
 namespace lurcher {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kReproducerFile = "workload.yaml";
-constexpr const char* kNeighbourFile = "healthy.yaml";
-constexpr const char* kEvidenceFile = "evidence.json";
 
 void make_folder(const fs::path& path) {
   std::error_code error;
@@ -29,32 +28,28 @@ void make_folder(const fs::path& path) {
 }
 
 // A finding that was merged into another goes, but never a file that someone else put there.
-void remove_stale_findings(const Report& report, const fs::path& findings) {
+void remove_stale_bundles(const std::set<fs::path>& current, const fs::path& findings) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(findings, ignored)) {
-    if (std::ranges::count(report.results.findings, entry.path().filename().string(),
-                           &Finding::id) > 0)
+    if (current.contains(entry.path()) || !fs::exists(entry.path() / "evidence.json", ignored))
       continue;
-    if (!fs::remove(entry.path() / kEvidenceFile, ignored)) continue;
-    for (const char* name : {kReproducerFile, kNeighbourFile})
-      fs::remove(entry.path() / name, ignored);
+    for (const std::string_view name : kBundleFiles) fs::remove(entry.path() / name, ignored);
     fs::remove(entry.path(), ignored);
   }
 }
 
-void write_finding(const Report& report, const Finding& finding, const fs::path& folder) {
+void write_bundle(const Report& report, const ReportedFinding& reported, const fs::path& folder) {
   make_folder(folder);
-  const std::optional<std::string> warning = fidelity_warning(report.capabilities.fidelity);
-  const std::string label = warning ? "# " + *warning + "\n" : "";
-  replace_file(folder / kReproducerFile,
-               fmt::format("{}# {}\n{}", label, headline(finding),
-                           workload_yaml(finding.reproducer().workload())));
-  if (const auto& neighbour = finding.evidence.healthy_neighbour) {
-    replace_file(folder / kNeighbourFile,
-                 fmt::format("{}# One step from {}, and measured healthy.\n{}", label,
-                             kReproducerFile, workload_yaml(neighbour->workload())));
+  for (const auto& [name, content] : bundle_of(report, reported)) {
+    replace_file(folder / name, content);
+    // Some file systems have no such bits, and `sh` runs the script all the same.
+    std::error_code ignored;
+    if (name.ends_with(".sh")) {
+      fs::permissions(folder / name,
+                      fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec,
+                      fs::perm_options::add, ignored);
+    }
   }
-  replace_file(folder / kEvidenceFile, json_page(evidence_json(report, finding)));
 }
 
 }  // namespace
@@ -62,13 +57,50 @@ void write_finding(const Report& report, const Finding& finding, const fs::path&
 std::string write_reports(const Report& report, const std::string& folder) {
   const fs::path root(folder);
   make_folder(root);
-  if (fs::exists(root / "campaign.db")) remove_stale_findings(report, root / "findings");
-  for (const Finding& finding : report.results.findings) {
-    write_finding(report, finding, root / "findings" / finding.id());
-  }
+  std::set<fs::path> bundles;
+  for (const ReportedFinding& reported : report.findings)
+    write_bundle(report, reported,
+                 *bundles.insert(root / "findings" / reported.finding.id()).first);
+  remove_stale_bundles(bundles, root / "findings");
+
   replace_file(root / "report.json", json_page(report_json(report)));
-  replace_file(root / "report.md", report_markdown(report));
-  return root / "report.md";
+  const page::Section page = report_page(report);
+  replace_file(root / "report.md", page::markdown(page));
+  replace_file(root / "report.html", page::html(page));
+  replace_file(root / "junit.xml", report_junit(report));
+  if (report.fleet) {
+    replace_file(root / "hosts.csv", hosts_csv(*report.fleet, report.fidelity));
+  } else {
+    replace_file(root / "experiments.csv",
+                 experiments_csv(report.experiments.at(0), report.fidelity));
+  }
+  return root / "report.html";
+}
+
+std::string write_replay(const Replay& replay, const std::string& testbed,
+                         const std::string& folder) {
+  const fs::path root(folder);
+  make_folder(root);
+  replace_file(root / "replay.json", json_page(replay_json(replay, testbed)));
+  replace_file(root / "junit.xml", replay_junit(replay));
+  replace_file(root / "replay.md", page::markdown(replay_page(replay, testbed)));
+  return root / "replay.md";
+}
+
+void expect_no_results_in(const std::string& folder) {
+  std::error_code ignored;
+  for (const char* name : {"campaign.db", "replay.json"}) {
+    if (fs::exists(fs::path(folder) / name, ignored))
+      throw InputError(fmt::format("{} holds a {}; give --out another folder", folder, name));
+  }
+}
+
+void claim_new_folder(const std::string& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw InputError(fmt::format("cannot make {}: {}", folder, error.message()));
+  if (!fs::is_empty(folder, error))
+    throw InputError(fmt::format("{} is not empty; give --out a new folder", folder));
 }
 
 }  // namespace lurcher

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reports/report.h"
+#include "search/campaign/check.h"
 #include "search/campaign/measure.h"
 
 namespace lurcher {
@@ -8,9 +9,14 @@ namespace lurcher {
 Json report_json(const Report& report);
 
 // A finding's entry in the report, with every run that it rests on in full.
-Json evidence_json(const Report& report, const Finding& finding);
+Json evidence_json(const Report& report, const ReportedFinding& reported);
 
-// What `measure --json` prints.
+// What `measure --json` and `check --json` print.
 Json measured_json(const Workload& workload, const Measured& measured, Fidelity fidelity);
+Json check_json(const Whereabouts& place, Fidelity fidelity);
+
+// What every one of our JSON files starts with.
+Json format_labels(Fidelity fidelity);
+Json figures_json(const Trial& trial);
 
 }  // namespace lurcher

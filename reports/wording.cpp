@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "support/text.h"
 
@@ -70,8 +71,7 @@ std::optional<std::string> fidelity_warning(Fidelity fidelity) {
 
 std::string symptom_list(const Symptoms& symptoms) {
   std::vector<std::string> names;
-  for (const Symptom symptom : symptoms)
-    std::ranges::replace(names.emplace_back(name_of(symptom)), '_', ' ');
+  for (const Symptom symptom : symptoms) names.push_back(spaced(name_of(symptom)));
   return names.empty() ? "none" : join(names, ", ");
 }
 
@@ -84,6 +84,23 @@ std::string limit_phrase(Limit limit) {
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string spaced(std::string_view name) { return join(split(name, "_"), " "); }
+
+std::string short_number(double value) {
+  constexpr std::array kSuffixes{"", "k", "M", "G", "T"};
+  std::size_t thousands = 0;
+  for (; std::abs(value) >= 999.5 && thousands + 1 < kSuffixes.size(); ++thousands) value /= 1000;
+  return fmt::format("{:.3g}{}", value, kSuffixes[thousands]);
+}
+
+std::string rate_or_unknown(std::optional<BitRate> rate) {
+  return rate ? format_rate(*rate) : "unknown";
+}
+
+std::string share_or_unknown(std::optional<double> share) {
+  return share ? format_share(*share) : "unknown";
 }
 
 std::optional<BitRate> total_goodput(const Measurement& measurement) {

@@ -13,7 +13,6 @@
 namespace lurcher {
 namespace {
 
-constexpr Bytes kLargestDocument = kMiB;
 constexpr int kDeepestYaml = 32;
 constexpr int kMostValues = 100'000;
 
@@ -87,13 +86,16 @@ std::string syntax_hint(const std::string& text, int line) {
   return "check the indentation, brackets and colons on this line and the one before";
 }
 
+void expect_at_most(Bytes largest, const std::string& text, const std::string& file_name) {
+  if (text.size() <= largest) return;
+  throw InputError(
+      fmt::format("{}: larger than {}; is this the right file?", file_name, format_bytes(largest)));
+}
+
 }  // namespace
 
 Node parse_yaml(const std::string& text, const std::string& file_name) {
-  if (text.size() > kLargestDocument) {
-    throw InputError(fmt::format("{}: larger than {}; is this the right file?", file_name,
-                                 format_bytes(kLargestDocument)));
-  }
+  expect_at_most(kLargestDocument, text, file_name);
   Converter converter(file_name);
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
@@ -110,16 +112,17 @@ Node parse_yaml(const std::string& text, const std::string& file_name) {
   }
 }
 
-std::string read_input_file(const std::string& path) {
+std::string read_input_file(const std::string& path, Bytes largest) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) {
     throw InputError(fmt::format("{} is a folder; name a file", path));
   }
   std::ifstream file(path, std::ios::binary);
   if (!file) throw InputError(fmt::format("cannot read {}: {}", path, error_text(errno)));
-  std::string text(kLargestDocument + 1, '\0');
+  std::string text(largest + 1, '\0');
   file.read(text.data(), static_cast<std::streamsize>(text.size()));
   text.resize(static_cast<std::size_t>(file.gcount()));
+  expect_at_most(largest, text, path);
   return text;
 }
 

@@ -10,7 +10,9 @@ namespace lurcher {
 // duplicate keys, and documents past the limits of size, nesting or alias expansion.
 Node parse_yaml(const std::string& text, const std::string& file_name);
 
-// The text of a file that the user named, within parse_yaml's limit of size.
-std::string read_input_file(const std::string& path);
+inline constexpr Bytes kLargestDocument = kMiB;
+
+// The text of a file that the user named. Throws InputError, also for one past the limit.
+std::string read_input_file(const std::string& path, Bytes largest = kLargestDocument);
 
 }  // namespace lurcher

@@ -1,0 +1,174 @@
+// The commands that work from what earlier campaigns found: report, replay and check.
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/progress_line.h"
+#include "cli/style.h"
+#include "reports/fleet/merge.h"
+#include "reports/folder.h"
+#include "reports/json_report.h"
+#include "reports/redactor.h"
+#include "reports/replay_report.h"
+#include "reports/saved.h"
+#include "reports/wording.h"
+#include "support/interrupt.h"
+#include "support/plain_text.h"
+#include "support/text.h"
+#include "testbed/open.h"
+
+namespace lurcher {
+namespace {
+
+constexpr std::size_t kMostEscapesPrinted = 5;
+
+bool is_same_folder(const std::string& one, const std::string& other) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(one, other, ignored);
+}
+
+std::vector<SavedFinding> chosen_findings(const ReplayCommand& command) {
+  std::vector<SavedFinding> all = load_saved(command.findings).findings;
+  if (command.only.empty()) return all;
+  std::vector<std::string_view> ids;
+  ids.reserve(all.size());
+  for (const SavedFinding& saved : all) ids.push_back(saved.known.id);
+  std::vector<SavedFinding> chosen;
+  for (const std::string& id : command.only) {
+    if (ids.empty()) throw InputError(fmt::format("{} has no findings", command.findings));
+    const auto found = std::ranges::find(ids, id);
+    if (found == ids.end()) throw InputError(unknown_name("finding", id, ids));
+    chosen.push_back(all[static_cast<std::size_t>(found - ids.begin())]);
+  }
+  return chosen;
+}
+
+void print_replay(const Replay& result) {
+  constexpr std::array kColours{Colour::green, Colour::yellow, Colour::red, Colour::bold,
+                                Colour::faint};
+  print_fidelity(result.capabilities.fidelity);
+  if (result.findings.empty()) return fmt::print("There is no finding to replay.\n");
+  for (const Replayed& answer : result.findings) {
+    fmt::print("{} {}  {}\n{:22}{}\n",
+               painted(fmt::format("{:7}", name_of(answer.change)),
+                       kColours[static_cast<std::size_t>(answer.change)]),
+               one_line(answer.saved.known.id), one_line(answer.saved.known.summary), "",
+               one_line(replay_detail(answer)));
+  }
+  const std::vector<FactChange> changes = changes_since(result);
+  fmt::print("{}\n", changes.empty()
+                         ? "Nothing that Lurcher records has changed in the environment."
+                         : "Changed in the environment:");
+  for (const auto& [endpoint, fact, before, after] : changes) {
+    fmt::print("  {}\n", one_line(fmt::format("{}: {}: {} -> {}", endpoint, fact,
+                                              before.empty() ? "unknown" : before,
+                                              after.empty() ? "unknown" : after)));
+  }
+  for (const std::string& note : result.notes) fmt::print("{}\n", one_line(note));
+}
+
+void print_whereabouts(const Whereabouts& place, std::size_t known, std::size_t flows) {
+  const auto list = [](const std::vector<KnownFinding>& findings, const char* heading,
+                       Colour colour) {
+    if (!findings.empty()) fmt::print("{}\n", painted(heading, colour));
+    for (const KnownFinding& finding : findings)
+      fmt::print("  {}\n", one_line(finding.id + "  " + finding.summary));
+  };
+  list(place.inside, "It lies in a known region:", Colour::red);
+  list(place.at_the_edge,
+       "It lies between the last value seen to fail and the first seen not to:", Colour::yellow);
+  if (place.inside.empty() && place.at_the_edge.empty()) {
+    return fmt::print(
+        "{} Only 'lurcher measure' can show that it is healthy.\n",
+        painted(fmt::format("It lies in no known region ({} checked).", known), Colour::green));
+  }
+  if (place.escapes.empty())
+    return fmt::print("No change of one setting leaves every known region.\n");
+  fmt::print(
+      "Each of these leaves every known region, the smallest first; confirm with 'lurcher "
+      "measure':\n");
+  for (const Escape& escape :
+       std::span(place.escapes).first(std::min(place.escapes.size(), kMostEscapesPrinted))) {
+    const std::string where = flows == 1 || escape.flows.empty() ? ""
+                              : escape.flows.size() == 1
+                                  ? fmt::format(" in flow {}", escape.flows[0])
+                                  : " in every flow";
+    fmt::print("  {}{}: {} -> {}\n", escape.setting, where, escape.from, escape.to);
+  }
+}
+
+}  // namespace
+
+ExitCode execute(const ReportCommand& command) {
+  Redactor names;
+  Redactor* redactor = command.redact ? &names : nullptr;
+  const std::string& first = command.folders[0];
+  if (command.folders.size() == 1 && !std::filesystem::exists(first + "/replay.json")) {
+    const std::string out = command.out.value_or(command.redact ? first + "/redacted" : first);
+    const Journal journal = Journal::open_to_read(first);
+    if (command.redact || !is_same_folder(out, first)) expect_no_results_in(out);
+    publish(load_report(journal, redactor), out);
+    return ExitCode::done;
+  }
+  std::vector<std::string> folders = command.folders;
+  if (command.out) {
+    expect_no_results_in(*command.out);
+    std::erase_if(folders,
+                  [&](const std::string& folder) { return is_same_folder(folder, *command.out); });
+  }
+  const Report report = merge_folders(folders, redactor);
+  publish(report, command.out ? *command.out : new_folder_name("merged-"));
+  return ExitCode::done;
+}
+
+ExitCode execute(const ReplayCommand& command) {
+  check_testbed_spec(command.testbed);
+  const std::vector<SavedFinding> findings = chosen_findings(command);
+  if (command.out) claim_new_folder(*command.out);
+  catch_interrupts();
+  ProgressLine line;
+  const auto testbed =
+      open_testbed(command.testbed, [&](std::string_view text) { line.log(text); });
+  std::size_t answered = 0;
+  const Replay result =
+      replay(*testbed, findings,
+             command.include_host_failures ? HostFailures::include : HostFailures::skip,
+             [&](const Replayed&) {
+               line.show(fmt::format("{}/{} findings replayed", ++answered, findings.size()));
+             });
+  line.clear();
+  if (command.json) {
+    fmt::print("{}", json_page(replay_json(result, command.testbed)));
+  } else {
+    print_replay(result);
+  }
+  if (command.out) {
+    const std::string path = write_replay(result, command.testbed, *command.out);
+    fmt::print(command.json ? stderr : stdout, "Report: {}\n", path);
+  }
+  if (std::ranges::any_of(result.findings, &Replayed::holds)) return ExitCode::anomaly;
+  return std::ranges::count(result.findings, Change::unknown, &Replayed::change) > 0
+             ? ExitCode::environment
+             : ExitCode::done;
+}
+
+ExitCode execute(const CheckCommand& command) {
+  const Workload workload = load_workload(command.workload);
+  const Saved saved = load_saved(command.findings);
+  const std::vector<KnownFinding> known = saved.all();
+  const Whereabouts place = locate_among(workload, known);
+  if (command.json) {
+    fmt::print("{}", json_page(check_json(place, saved.fidelity)));
+  } else {
+    print_fidelity(saved.fidelity);
+    print_whereabouts(place, known.size(), workload.flows.size());
+  }
+  return place.inside.empty() ? ExitCode::done : ExitCode::anomaly;
+}
+
+}  // namespace lurcher

@@ -1,0 +1,82 @@
+// What is written from the tables of commands and parameters: the man page, bash completion, the
+// reference page and the schemas.
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "reports/reference.h"
+#include "reports/report.h"
+#include "support/embedded_file.h"
+#include "support/text.h"
+
+namespace lurcher {
+
+std::span<const EmbeddedFile> manual_templates();
+
+namespace {
+
+std::string replaced(std::string_view text, std::string_view old, std::string_view fresh) {
+  return join(split(text, old), fresh);
+}
+
+std::string filled_template(std::string_view name,
+                            const std::map<std::string, std::string>& parts) {
+  std::string text(std::ranges::find(manual_templates(), name, &EmbeddedFile::name)->text);
+  for (const auto& [mark, part] : parts) text = replaced(text, "%" + mark + "%", part);
+  return text;
+}
+
+std::string roff(std::string_view text) {
+  return "\\&" + replaced(replaced(replaced(text, "\\", "\\e"), "-", "\\-"), "'", "\\(aq");
+}
+
+std::string man_page(const std::vector<CommandHelp>& commands) {
+  std::string text;
+  for (const CommandHelp& command : commands) {
+    text += fmt::format(".SS lurcher {}\n{}.\n", command.name, roff(command.summary));
+    for (const auto& [flag, value, help] : command.options) {
+      text += fmt::format(".TP\n\\fB{}\\fR{}\\fI{}\\fR\n{}\n", roff(flag),
+                          flag.empty() || value.empty() ? "" : " ", roff(value), roff(help));
+    }
+    text += ".PP\n.EX\n";
+    for (const std::string& line : split(command.examples, "\n")) text += roff(line) + "\n";
+    text += ".EE\n";
+  }
+  return filled_template("lurcher.1.in", {{"VERSION", lurcher_version()}, {"COMMANDS", text}});
+}
+
+std::string bash_completion(const std::vector<CommandHelp>& commands) {
+  std::vector<std::string> names;
+  std::string cases;
+  for (const CommandHelp& command : commands) {
+    names.push_back(command.name);
+    std::string flags = "--help";
+    for (const CommandHelp::Option& option : command.options) {
+      if (!option.flag.empty()) flags += " " + option.flag;
+    }
+    cases += fmt::format("    {}) flags='{}' ;;\n", command.name, flags);
+  }
+  std::vector<std::string> spaces;
+  for (const EmbeddedFile& space : shipped_spaces())
+    spaces.emplace_back(space.name.substr(0, space.name.rfind('.')));
+  return filled_template(
+      "completion.bash.in",
+      {{"COMMANDS", join(names, " ")}, {"FLAGS", cases}, {"SPACES", join(spaces, " ")}});
+}
+
+}  // namespace
+
+ExitCode execute(const SchemaCommand& command) {
+  fmt::print("{}", json_page(command.kind == "space" ? space_schema() : workload_schema()));
+  return ExitCode::done;
+}
+
+ExitCode execute(const ManualCommand& command) {
+  fmt::print("{}", command.part == "man"          ? man_page(command.commands)
+                   : command.part == "completion" ? bash_completion(command.commands)
+                                                  : parameter_reference());
+  return ExitCode::done;
+}
+
+}  // namespace lurcher

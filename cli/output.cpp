@@ -1,0 +1,81 @@
+#include "cli/output.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <filesystem>
+
+#include "cli/style.h"
+#include "reports/folder.h"
+#include "reports/wording.h"
+#include "support/plain_text.h"
+#include "support/text.h"
+#include "support/yaml.h"
+#include "workload/reader.h"
+
+namespace lurcher {
+namespace {
+
+constexpr std::size_t kMostOutliersPrinted = 10;
+
+void print_fleet(const Report& report, const Fleet& fleet) {
+  fmt::print("{} and {} on {}\n", counted(report.campaigns.size(), "campaign"),
+             counted(fleet.replays, "replay"), counted(fleet.hosts.size(), "host"));
+  for (const Spread& spread : fleet.spreads)
+    fmt::print("  {}  {}\n", painted(spread.id, Colour::red),
+               one_line(reach_phrase(spread, fleet)));
+  std::size_t outliers = 0;
+  for (const HostRow& host : fleet.hosts) {
+    if (host.oddities.empty() || ++outliers > kMostOutliersPrinted) continue;
+    fmt::print("  outlier {}: {}\n", painted(host.name, Colour::yellow),
+               one_line(join(host.oddities, "; ")));
+  }
+  if (outliers > kMostOutliersPrinted)
+    fmt::print("  and {} more outliers\n", outliers - kMostOutliersPrinted);
+  for (const std::string& note : report.notes) fmt::print(stderr, "{}\n", one_line(note));
+}
+
+}  // namespace
+
+Workload load_workload(const std::string& path) {
+  return parse_workload(read_input_file(path), path);
+}
+
+std::string new_folder_name(std::string_view prefix) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 32> stamp{};
+  std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", ::localtime_r(&now, &local));
+  const std::string first = fmt::format("campaigns/{}{}", prefix, stamp.data());
+  std::error_code error;
+  std::filesystem::create_directory("campaigns", error);
+  // Making the folder claims it, against another run in the same second.
+  std::string name = first;
+  for (int n = 2; !std::filesystem::create_directory(name, error) && !error; ++n)
+    name = fmt::format("{}-{}", first, n);
+  return name;
+}
+
+void print_fidelity(Fidelity fidelity) {
+  if (const auto warning = fidelity_warning(fidelity))
+    fmt::print("{}\n", painted(*warning, Colour::yellow));
+}
+
+void publish(const Report& report, const std::string& folder) {
+  const std::string path = write_reports(report, folder);
+  print_fidelity(report.fidelity);
+  std::string summary = fmt::format("{} in {}", counted(report.findings.size(), "finding"),
+                                    counted(report.tally().experiments, "experiment"));
+  if (!report.unconfirmed.empty())
+    summary += fmt::format(", and {} unconfirmed", report.unconfirmed.size());
+  if (!report.known.empty()) summary += fmt::format(", beside {} known", report.known.size());
+  if (!report.is_finished()) summary += " (unfinished)";
+  if (!report.campaigns.empty()) fmt::print("{}\n", painted(summary, Colour::bold));
+  for (const auto& [finding, campaign] : report.findings)
+    fmt::print("  {}  {}\n", painted(finding.id(), Colour::red), headline(finding));
+  if (report.fleet) print_fleet(report, *report.fleet);
+  fmt::print("Report: {}\n", path);
+}
+
+}  // namespace lurcher

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "reports/report.h"
+
+// What several commands share.
+namespace lurcher {
+
+Workload load_workload(const std::string& path);
+
+// Makes campaigns/PREFIXDATE-TIME.
+std::string new_folder_name(std::string_view prefix = "");
+
+void print_fidelity(Fidelity fidelity);
+
+// Writes the reports, and prints what was found and where to read it.
+void publish(const Report& report, const std::string& folder);
+
+}  // namespace lurcher

@@ -1,0 +1,221 @@
+#include "reports/fleet/merge.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "reports/redactor.h"
+#include "reports/replay_report.h"
+#include "reports/saved.h"
+#include "reports/wording.h"
+#include "support/text.h"
+
+namespace lurcher {
+namespace {
+
+// One anomaly, as each campaign that met it reported it.
+using Duplicates = std::vector<ReportedFinding>;
+
+// How sure it is that two findings are one anomaly: 0 for not at all.
+int kinship(const Finding& one, const Finding& other) {
+  if (one.extent != other.extent || root_symptom(one.symptoms()) != root_symptom(other.symptoms()))
+    return 0;
+  if (one.extent == Finding::Extent::whole_link || one.id() == other.id()) return 4;
+  if (one.extent == Finding::Extent::one_workload) return 0;
+  const Region& region = one.evidence.region;
+  const Workload& workload = one.reproducer().workload();
+  return static_cast<int>(region.contains(other.reproducer().workload(), Edge::outer)) +
+         static_cast<int>(other.evidence.region.contains(workload, Edge::outer)) +
+         static_cast<int>(common_region(one.symptoms(), region, workload, other).has_value());
+}
+
+// The account that most of the others agree with.
+const ReportedFinding& most_typical(const Duplicates& group) {
+  constexpr std::size_t kMostCompared = 16;
+  const auto some = std::span(group).first(std::min(group.size(), kMostCompared));
+  return *std::ranges::max_element(some, {}, [&](const ReportedFinding& one) {
+    int sum = 0;
+    for (const ReportedFinding& other : some) sum += kinship(one.finding, other.finding);
+    return sum;
+  });
+}
+
+template <typename Item>
+void add_new(std::vector<Item>& list, const std::vector<Item>& more) {
+  for (const Item& item : more) {
+    if (std::ranges::count(list, item) == 0) list.push_back(item);
+  }
+}
+
+class Merger {
+ public:
+  explicit Merger(Redactor* redactor) : redactor_(redactor) {}
+
+  void add(const std::string& folder) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    const fs::path real = fs::canonical(folder, error);
+    if (error) throw InputError(fmt::format("cannot read {}: {}", folder, error.message()));
+    if (!seen_.insert(real).second) return;
+    if (fs::exists(real / "replay.json", error)) return add_replay(folder);
+    if (!fs::exists(real / "campaign.db", error))
+      return leave_out(folder, "holds no campaign or replay");
+    try {
+      const Journal journal = Journal::open_to_read(folder);
+      if (journal.tally().experiments == 0) return leave_out(folder, "ran nothing");
+      add_campaign(load_conclusions(journal, redactor_), folder);
+    } catch (const EnvironmentError& damage) {
+      leave_out(folder, redactor_ != nullptr ? "cannot be read"
+                                             : fmt::format("cannot be read ({})", damage.what()));
+    }
+  }
+
+  Report finish() && {
+    if (runs_.empty()) {
+      throw InputError(
+          fmt::format("nothing to merge; name folders that 'lurcher run' or 'lurcher "
+                      "replay' made. {}",
+                      report_.notes.front()));
+    }
+    for (const Duplicates& group : groups_) report_.findings.push_back(most_typical(group));
+    std::vector<Spread> spreads = spreads_of_findings();
+    for (const auto& [run, answer] : answers_) add_answer(spreads, runs_[run], answer);
+    report_.fleet = survey_fleet(runs_, std::move(spreads));
+    report_.fleet->replays = runs_.size() - report_.campaigns.size();
+    sort_worst_first(report_.findings);
+    load_evidence();
+    report_.version = lurcher_version();
+    report_.redacted = redactor_ != nullptr;
+    return std::move(report_);
+  }
+
+ private:
+  void leave_out(const std::string& folder, const std::string& reason) {
+    report_.notes.push_back(
+        fmt::format("{} {}, and is left out.", redactor_ != nullptr ? "A folder" : folder, reason));
+  }
+
+  void add_run(FleetRun run, const std::string& folder) {
+    if (runs_.empty()) report_.fidelity = run.capabilities.fidelity;
+    if (run.capabilities.fidelity != report_.fidelity) {
+      throw InputError(fmt::format("{} is {} and those before it are {}; merge each kind apart",
+                                   folder, name_of(run.capabilities.fidelity),
+                                   name_of(report_.fidelity)));
+    }
+    runs_.push_back(std::move(run));
+  }
+
+  void add_campaign(Report part, const std::string& folder) {
+    CampaignSummary& campaign = part.campaigns[0];
+    add_run({redactor_ != nullptr ? campaign.folder : campaign.settings.testbed,
+             campaign.capabilities, campaign.port_rates},
+            folder);
+    for (ReportedFinding& reported : part.findings) {
+      reported.campaign = report_.campaigns.size();
+      fold(std::move(reported));
+    }
+    sources_.push_back({folder, runs_.size() - 1});
+    report_.campaigns.push_back(std::move(campaign));
+    report_.dismissed += part.dismissed;
+    add_new(report_.notes, part.notes);
+    std::ranges::move(part.unconfirmed, std::back_inserter(report_.unconfirmed));
+    for (KnownFinding& known : part.known) {
+      if (std::ranges::count(report_.known, known.id, &KnownFinding::id) == 0)
+        report_.known.push_back(std::move(known));
+    }
+  }
+
+  void fold(ReportedFinding reported) {
+    Duplicates* nearest = nullptr;
+    int best = 0;
+    for (Duplicates& group : groups_) {
+      const int kin = kinship(group.front().finding, reported.finding);
+      // A campaign has already folded its own, so what it kept apart is distinct.
+      const bool kept_apart = group.back().campaign == reported.campaign &&
+                              reported.finding.extent == Finding::Extent::region &&
+                              group.front().finding.id() != reported.finding.id();
+      if (kin > best && !kept_apart) std::tie(best, nearest) = std::pair(kin, &group);
+    }
+    (nearest != nullptr ? *nearest : groups_.emplace_back()).push_back(std::move(reported));
+  }
+
+  void add_replay(const std::string& folder) {
+    const std::string path = folder + "/replay.json";
+    Json json = read_report_file(path);
+    SavedReplay replay = replay_from_json(json, path);
+    if (redactor_ != nullptr) {
+      redactor_->turn_to(replay.run.testbed, replay.run.capabilities);
+      replay = replay_from_json(redactor_->redact(std::move(json)), path);
+      replay.run.testbed = fmt::format("replay {}", runs_.size() + 1);
+    }
+    add_run(std::move(replay.run), folder);
+    for (ReplayAnswer& answer : replay.answers)
+      answers_.emplace_back(runs_.size() - 1, std::move(answer));
+  }
+
+  std::vector<Spread> spreads_of_findings() const {
+    std::vector<Spread> spreads;
+    for (std::size_t i = 0; i < groups_.size(); ++i) {
+      const Finding& typical = report_.findings[i].finding;
+      Spread& spread = spreads.emplace_back(Spread{typical.id(), headline(typical)});
+      for (const auto& [finding, campaign] : groups_[i])
+        spread.showing.push_back(
+            runs_[sources_[campaign].run].hosts_in(finding.reproducer().workload()));
+    }
+    return spreads;
+  }
+
+  // The first spreads are those of the groups, in order.
+  void add_answer(std::vector<Spread>& spreads, const FleetRun& run,
+                  const ReplayAnswer& answer) const {
+    auto spread = std::ranges::find(spreads, answer.id, &Spread::id);
+    for (std::size_t i = 0; i < groups_.size() && spread == spreads.end(); ++i) {
+      const auto is_it = [&](const ReportedFinding& one) { return one.finding.id() == answer.id; };
+      if (std::ranges::any_of(groups_[i], is_it))
+        spread = spreads.begin() + static_cast<std::ptrdiff_t>(i);
+    }
+    if (spread == spreads.end()) {
+      const std::string summary = redactor_ != nullptr ? answer.symptoms : answer.summary;
+      spread = spreads.insert(spreads.end(), {answer.id, summary});
+    }
+    (answer.holds ? spread->showing : spread->clean).push_back(run.hosts_in(answer.workload));
+  }
+
+  // Only the runs that minimised each finding, for its plots.
+  void load_evidence() {
+    for (const auto& [finding, campaign] : report_.findings) {
+      const Journal journal = Journal::open_to_read(sources_[campaign].folder);
+      if (redactor_ != nullptr)
+        redactor_->turn_to(journal.settings().testbed,
+                           journal.capabilities().value_or(Capabilities{}));
+      std::ranges::move(load_experiments(journal, finding.first_seen,
+                                         finding.first_seen + finding.experiments, redactor_),
+                        std::back_inserter(report_.experiments[campaign]));
+    }
+  }
+
+  struct Source {
+    std::string folder;
+    std::size_t run;
+  };
+
+  Redactor* redactor_;
+  Report report_;
+  std::set<std::filesystem::path> seen_;
+  std::vector<Source> sources_;  // by campaign
+  std::vector<FleetRun> runs_;
+  std::vector<Duplicates> groups_;
+  std::vector<std::pair<std::size_t, ReplayAnswer>> answers_;
+};
+
+}  // namespace
+
+Report merge_folders(const std::vector<std::string>& folders, Redactor* redactor) {
+  Merger merger(redactor);
+  for (const std::string& folder : folders) merger.add(folder);
+  return std::move(merger).finish();
+}
+
+}  // namespace lurcher
