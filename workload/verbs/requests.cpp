@@ -51,7 +51,8 @@ RequestWriter::RequestWriter(const Flow& flow, const FlowRegions& regions, Share
 bool RequestWriter::starts_over() const {
   const auto local = std::ranges::find_if(forms_, [](const Form& form) { return form.size > 0; });
   const auto remote = std::ranges::find_if(forms_, [this](const Form& form) {
-    return form.target == Target::memory || (form.target == Target::atomic && !is_single_atomic_);
+    return (form.target == Target::memory && form.size > 0) ||
+           (form.target == Target::atomic && !is_single_atomic_);
   });
   return (local == forms_.end() || local_.starts_over_with(local->sges.front())) &&
          (remote == forms_.end() || remote_.starts_over_with(remote->size));

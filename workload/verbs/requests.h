@@ -34,7 +34,8 @@ class RequestWriter {
       *sge++ = {buffer.address, static_cast<std::uint32_t>(length), buffer.key};
     }
     if (form.target == Target::memory) {
-      const Region buffer = remote_.next(form.size);
+      // An empty request touches no memory, so it must not use up an MR's turn.
+      const Region buffer = form.size == 0 ? first_remote_ : remote_.next(form.size);
       request.wr.rdma = {buffer.address, buffer.key};
     } else if (form.target == Target::atomic) {
       // fetch_add adds 1; compare_swap swaps 0 for 0.
