@@ -188,6 +188,8 @@ std::vector<std::string> Fabric::violations() const {
   return world().violations;
 }
 
+const Profile& Fabric::profile(const std::string& nic) const { return nic_named(nic).profile(); }
+
 std::uint16_t Fabric::lid(const std::string& nic) const { return nic_named(nic).lid; }
 
 GidEntry Fabric::gid(const std::string& nic, std::uint32_t index) const {

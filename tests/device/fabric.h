@@ -76,6 +76,9 @@ struct QpRecord {
 
 enum class Backing { pinned, on_demand, device_memory, dma_buf };
 
+// An MR's two keys differ, so that one cannot pass for the other.
+constexpr std::uint32_t lkey_of(std::uint32_t rkey) { return rkey - 1; }
+
 struct MrRecord {
   std::string nic;
   std::uint32_t lkey;
@@ -84,7 +87,6 @@ struct MrRecord {
   Bytes length;
   unsigned access;
   Backing backing;
-  std::uint64_t uses = 0;  // by requests that were carried out
 };
 
 struct Records {
@@ -125,7 +127,7 @@ class Fabric {
   // device has is a refusal, not a misuse.
   std::vector<std::string> violations() const;
 
-  // The LID of a NIC on InfiniBand, and the GID that an index stands for.
+  const Profile& profile(const std::string& nic) const;
   std::uint16_t lid(const std::string& nic) const;
   GidEntry gid(const std::string& nic, std::uint32_t index) const;
 };

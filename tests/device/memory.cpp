@@ -51,7 +51,7 @@ Mr* register_memory(const Registration& wanted) {
   mr->pd = pd;
   mr->addr = reinterpret_cast<void*>(wanted.address);
   mr->length = wanted.length;
-  mr->lkey = 2 * mr->serial;  // the keys differ, so that one cannot pass for the other
+  mr->lkey = 2 * mr->serial;
   mr->rkey = mr->lkey + 1;
   mr->memory = wanted.memory;
   mr->locked = locked_by(wanted);

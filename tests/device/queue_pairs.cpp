@@ -180,8 +180,11 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   if (found == nullptr) return EINVAL;
   const ibv_qp_state to = (attr_mask & IBV_QP_STATE) != 0 ? attr->qp_state : qp->state;
   const bool leaving = to == IBV_QPS_RESET || to == IBV_QPS_ERR;
-  if (found->profile().wire == dev::Wire::iwarp && !leaving && !found->record->through_cm) {
-    return to == IBV_QPS_INIT ? 0 : dev::violation("only rdma_cm can bring up an iWARP QP");
+  if (found->profile().wire == dev::Wire::iwarp && !leaving) {
+    if (to == IBV_QPS_INIT) attr_mask |= IBV_QP_PKEY_INDEX;  // it has no partitions
+    if (to != IBV_QPS_INIT && !found->record->through_cm) {
+      return dev::violation("only rdma_cm can bring up an iWARP QP");
+    }
   }
   if (!dev::allows_transition(*found, to, attr_mask)) {
     return dev::violation(fmt::format("QP type {} cannot go from state {} to {} with mask {:#x}",

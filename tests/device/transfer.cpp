@@ -30,11 +30,11 @@ struct Access {
 };
 
 Buffer reach(const Qp& qp, const ibv_sge& sge, const Access& access) {
-  const auto found = world().mrs.find(sge.lkey - (access.by_rkey ? 1 : 0));
+  const auto found = world().mrs.find(access.by_rkey ? lkey_of(sge.lkey) : sge.lkey);
   if (found == world().mrs.end() || found->second->pd != qp.pd) {
     misuse("used a key that is not of this QP's PD", access.failure);
   }
-  MrRecord& mr = *found->second->record;
+  const MrRecord& mr = *found->second->record;
   if (sge.addr < mr.address || sge.addr - mr.address + sge.length > mr.length) {
     misuse(fmt::format("{} bytes at {:#x} lie outside their MR of {} bytes at {:#x}", sge.length,
                        sge.addr, mr.length, mr.address),
@@ -46,7 +46,6 @@ Buffer reach(const Qp& qp, const ibv_sge& sge, const Access& access) {
   if (mr.backing == Backing::on_demand && (qp.profile().odp_on(qp.qp_type) & access.odp) == 0) {
     misuse("this transport has no on-demand paging for the operation", access.failure);
   }
-  ++mr.uses;
   return {found->second->memory + (sge.addr - mr.address), sge.length};
 }
 
