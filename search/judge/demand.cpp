@@ -57,11 +57,15 @@ class FlowModel {
   std::optional<BitRate> wire_rate(const std::string& name, Way way) const {
     const std::optional<BitRate> nominal = nominal_rate(endpoint(name));
     const auto port = baseline_.ports.find(name);
-    if (port == baseline_.ports.end()) return nominal;
-    const std::optional<BitRate> seen =
-        way == Way::out ? port->second.sends : port->second.receives;
-    if (!seen || !nominal) return seen ? seen : nominal;
-    return worst_ || *seen / *nominal < kStuckShare ? std::min(*seen, *nominal) : nominal;
+    std::optional<BitRate> seen;
+    if (port != baseline_.ports.end()) {
+      seen = way == Way::out ? port->second.sends : port->second.receives;
+    }
+    if (!nominal) return seen;
+    if (worst_ || (seen && *seen / *nominal < kStuckShare)) {
+      return std::min(seen.value_or(*nominal), *nominal);
+    }
+    return endpoint(name).link;
   }
 
   Baseline::Rates rates_of(const Request& request) const {
@@ -101,7 +105,7 @@ class FlowModel {
           way == Way::out ? source_of(flow_, request) : sink_of(flow_, request);
       const std::optional<BitRate>& slot = endpoint(name).pcie;
       std::optional<BitRate> rate = baseline_.loopback;
-      if (!flow_.is_loopback() || !rate) rate = std::max({rate, slot, wire_rate(name, way)});
+      if (!flow_.is_loopback() || !rate) rate = std::max(rate, slot ? slot : wire_rate(name, way));
       if (!rate) continue;
       double bytes = real(request.size());
       if (worst_ && slot) {

@@ -7,7 +7,7 @@ namespace {
 
 // If a disturbance starts in one run of a hundred, a healthy workload fails both repeats, each
 // straight after a healthy control, once in 10,000; minimising then repeats it again. A true
-// symptom that shows in nine runs of ten is confirmed 87 times in 100, and the search meets it
+// symptom that shows in nine runs of ten is confirmed 89 times in 100, and the search meets it
 // again.
 constexpr std::size_t kShowingsToConfirm = 2;
 constexpr std::size_t kMostRepeats = 3;

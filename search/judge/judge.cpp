@@ -58,11 +58,11 @@ bool awaits_samples(const Workload& workload, const Measurement& so_far) {
   return false;
 }
 
-std::uint64_t all_completions(const Measurement& measurement) {
+// A testbed that does not count them is believed.
+bool has_completions(const Measurement& measurement, std::uint64_t enough) {
   std::uint64_t total = 0;
-  for (const FlowResult& flow : measurement.flows)
-    total += flow.completions.value_or(kCompletionsToSettle);
-  return total;
+  for (const FlowResult& flow : measurement.flows) total += flow.completions.value_or(enough);
+  return total >= enough;
 }
 
 // Running out of RNR retries is what a workload asks for when it sets a limit on them.
@@ -103,7 +103,7 @@ Verdict Judge::judge(const Workload& workload, const Measurement& measurement) c
   // With only a few completions in each, intervals differ by chance.
   const Spread spread = goodput_spread(measurement);
   verdict.oscillating = spread.swings >= kSwingsToOscillate && spread.relative > kOscillation &&
-                        all_completions(measurement) >= 10 * spread.count;
+                        has_completions(measurement, 10 * spread.count);
   return verdict;
 }
 
@@ -115,7 +115,7 @@ bool Judge::is_settled(const Workload& workload, const Measurement& so_far) cons
   if (verdict.symptoms.contains(Symptom::pause_flood)) {
     return verdict.pause_ratio > 10 * thresholds_.pause;
   }
-  if (!verdict.attained || all_completions(so_far) < kCompletionsToSettle) return false;
+  if (!verdict.attained || !has_completions(so_far, kCompletionsToSettle)) return false;
   if (awaits_samples(workload, so_far)) return false;
   // Only a healthy run ends early on goodput: a collapse takes time to show how deep it goes.
   const double error = spread.relative / std::sqrt(static_cast<double>(spread.count));

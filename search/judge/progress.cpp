@@ -11,6 +11,8 @@ namespace {
 
 // A sender that waited on full queues for less of its time than this was itself the limit.
 constexpr double kBusySender = 0.1;
+// Offered traffic beyond this share of a limit is more than the error in knowing the limit.
+constexpr double kOverrun = 1.02;
 // Under this share of its due a flow makes no real progress.
 constexpr double kNoProgress = 0.05;
 // In a livelock the wire carries at least this many packets for each that counts.
@@ -79,18 +81,41 @@ class ProgressJudge {
     DemandOptions options{outlook};
     std::vector<double> rates;
     for (std::size_t i = 0; i < workload_.flows.size(); ++i) {
-      const Flow& flow = workload_.flows[i];
       const FlowResult& result = measurement_.flows[i];
       options.queues_were_full.push_back(result.queue_full_share >= kBusySender);
-      rates.push_back(requests_per_s(flow, result).value_or(0));
-      if (outlook == Outlook::worst && result.offered && mean_request(flow) > 0) {
-        // What UC and UD lose on the way has filled the link all the same.
-        rates.back() = std::max(rates.back(), result.offered->bytes_per_s() / mean_request(flow));
-      }
+      // What UC and UD lose for a good reason has filled the link all the same.
+      rates.push_back(outlook == Outlook::worst && may_lose(i)
+                          ? offered_rate(i)
+                          : requests_per_s(workload_.flows[i], result).value_or(0));
     }
     Load load{demands_of(workload_, capabilities_, baseline_, options)};
     load.busy = utilisation(load.demands, rates);
     return load;
+  }
+
+  double offered_rate(std::size_t i) const {
+    const Flow& flow = workload_.flows[i];
+    const FlowResult& result = measurement_.flows[i];
+    const double arrived = requests_per_s(flow, result).value_or(0);
+    if (!result.offered || mean_request(flow) == 0) return arrived;
+    return std::max(arrived, result.offered->bytes_per_s() / mean_request(flow));
+  }
+
+  bool is_overrun(std::size_t flow) const {
+    std::vector<double> offered(workload_.flows.size());
+    for (std::size_t i = 0; i < offered.size(); ++i) offered[i] = offered_rate(i);
+    const std::map<Resource, double> busy = utilisation(best_.demands, offered);
+    return std::ranges::any_of(best_.demands[flow].shared,
+                               [&](const auto& cost) { return busy.at(cost.first) > kOverrun; });
+  }
+
+  // Loss is the NIC's or the fabric's fault only where the path had room and receives were posted.
+  bool may_lose(std::size_t i) const {
+    const Flow& flow = workload_.flows[i];
+    const bool receives_unknown =
+        has_request(flow, consumes_receive) && !signal(flow.to, Signal::rnr);
+    return measurement_.flows[i].offered && (!measurement_.flows[i].goodput || receives_unknown ||
+                                             ran_out_of_receives(flow) || is_overrun(i));
   }
 
   std::optional<double> signal(const std::string& endpoint, Signal which) const {
@@ -145,6 +170,17 @@ class ProgressJudge {
     return std::nullopt;
   }
 
+  std::string explanation(std::size_t i, const std::optional<std::string>& excused) const {
+    const FlowResult& result = measurement_.flows[i];
+    const bool lost = result.offered > result.goodput.value_or(BitRate()) * kOverrun;
+    if (lost && is_overrun(i))
+      return "it offered more than the path carries, and UC and UD lose the excess";
+    return excused.value_or(
+        lost ? "the receiver may have run out of posted receives, which it does not count"
+             : "shallow queues, batching or queueing behind other traffic can explain the "
+               "shortfall");
+  }
+
   void judge_goodput(std::size_t i) {
     FlowVerdict& flow = verdict_.flows[i];
     const FlowResult& result = measurement_.flows[i];
@@ -159,12 +195,7 @@ class ProgressJudge {
     const std::optional<std::string> reason = excuse(i);
     if (*flow.attained < bar_ && (reason || at_worst >= bar_)) {
       verdict_.goodput_is_clear = false;
-      flow.explanation =
-          result.offered > result.goodput && at_worst >= bar_
-              ? "it offered more than the path carries, and UC and UD lose the excess"
-              : reason.value_or(
-                    "shallow queues, batching or queueing behind other "
-                    "traffic can explain the shortfall");
+      flow.explanation = explanation(i, reason);
       return;
     }
     verdict_.attained = std::min(verdict_.attained.value_or(*flow.attained), *flow.attained);
