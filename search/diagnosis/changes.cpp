@@ -70,6 +70,7 @@ bool only_has_less_in_flight(const Workload& before, const Workload& after) {
     Flow& flow = refilled.flows[i];
     flow.send_depth = std::max(flow.send_depth, before.flows[i].send_depth);
     flow.qps = std::max(flow.qps, before.flows[i].qps);
+    flow.receiver_window &= before.flows[i].receiver_window;
   }
   return refilled == before;
 }

@@ -49,7 +49,10 @@ class Diagnostician {
   Diagnostician(Runner& runner, const Judge& judge, const Trial& reproducer,
                 const std::optional<Trial>& neighbour, Diagnosis& diagnosis)
       : runner_(runner), judge_(judge), diagnosis_(diagnosis), file_{reproducer} {
-    if (neighbour) file_.variants.push_back(*neighbour);
+    if (!neighbour) return;
+    file_.variants.push_back(*neighbour);
+    if (only_has_less_in_flight(workload(), neighbour->workload()))
+      nearest_window_ = neighbour->workload();
   }
 
   void run() {
@@ -97,19 +100,11 @@ class Diagnostician {
     return Trial{std::move(experiment), std::move(verdict)};
   }
 
-  // The neighbour has been measured already, and is as near as a cure can be.
-  std::optional<Workload> neighbour_with_less_in_flight() const {
-    if (file_.variants.empty() ||
-        !only_has_less_in_flight(workload(), file_.variants[0].workload()))
-      return std::nullopt;
-    return file_.variants[0].workload();
-  }
-
   bool fits(RemedyKind kind) const {
     const bool congested = !signs_.congestion.empty();
     switch (kind) {
       case RemedyKind::fewer_bytes_in_flight:
-        return congested || !signs_.receiver_overrun.empty() || neighbour_with_less_in_flight();
+        return congested || !signs_.receiver_overrun.empty() || nearest_window_;
       case RemedyKind::receiver_window:
         return congested;
       case RemedyKind::multipath:
@@ -121,24 +116,17 @@ class Diagnostician {
 
   void try_remedy(RemedyKind kind) {
     std::vector<Workload> doses = remedied(kind, workload(), judge_.capabilities());
-    if (const auto neighbour = neighbour_with_less_in_flight();
-        neighbour && kind == RemedyKind::fewer_bytes_in_flight) {
-      doses.insert(doses.begin(), *neighbour);
+    if (nearest_window_ && kind == RemedyKind::fewer_bytes_in_flight) {
+      doses.insert(doses.begin(), *nearest_window_);
     }
     for (const Workload& dose : doses) {
       const std::optional<Trial> trial = trial_of(dose);
       if (!trial) return;
       file_.variants.push_back(*trial);
-      const Remedy remedy =
-          assess_remedy(kind, file_.reproducer, *trial, judge_.tolerated_shortfall());
-      record(remedy);
-      if (trial->verdict.symptoms.empty() || !is_worth_a_stronger_dose(remedy)) return;
+      record(assess_remedy(kind, file_.reproducer, *trial, judge_.tolerated_shortfall()));
+      // Only a queue in the network is worth a stronger dose.
+      if (trial->verdict.symptoms.empty() || is_in_a_host()) return;
     }
-  }
-
-  // Where the network is not involved, a window that did nothing at half will do nothing at less.
-  bool is_worth_a_stronger_dose(const Remedy& remedy) const {
-    return !remedy.cured && !is_in_a_host();
   }
 
   void record(const Remedy& remedy) {
@@ -198,6 +186,8 @@ class Diagnostician {
   Diagnosis& diagnosis_;
   CaseFile file_;
   TrafficSigns signs_;
+  // The neighbour, if it only has less in flight: measured already, and as near as a cure can be.
+  std::optional<Workload> nearest_window_;
   int runs_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "search/diagnosis/suspects.h"
 #include "support/error.h"
@@ -26,8 +27,20 @@ constexpr int kFirstRounds = 2;
 constexpr int kRereads = 3;
 constexpr int kMostAttempts = 6;
 
-PathFigures best_of(const PathFigures& one, const PathFigures& other) {
-  return {std::max(one.bandwidth, other.bandwidth), std::min(one.latency, other.latency)};
+// How long one WRITE of each size took.
+struct Timing {
+  Seconds small{};
+  Seconds large{};
+};
+
+// The large probe's extra time is that of its bytes, so no saturating stream is needed.
+std::optional<PathFigures> figures_of(const Route& route, const std::optional<Timing>& timing) {
+  if (!timing || timing->large <= timing->small) return std::nullopt;
+  const BitRate rate =
+      BitRate::from_bytes_per_s(kLargeProbe / (timing->large - timing->small).count());
+  // The difference is an estimate, and a shaper's burst can put it above the link's rate.
+  const bool capped = route.shape == Shape::network && route.port < rate;
+  return PathFigures{capped ? route.port.value_or(rate) : rate, timing->small};
 }
 
 class Surveyor {
@@ -86,27 +99,24 @@ class Surveyor {
     return measurement;
   }
 
-  // The large probe's extra time is that of its bytes, so no saturating stream is needed.
-  std::optional<PathFigures> read(Route& route) {
+  std::optional<Timing> read(Route& route) {
     ++done_;
     if (plan_.on_progress) plan_.on_progress(done_, std::max(planned_, done_));
     const Measurement small = send(probe(route, kSmallProbe));
     const Measurement large =
         small.outcome == Outcome::measured ? send(probe(route, kLargeProbe)) : small;
-    route.result.reason = large.reason;
-    if (large.outcome != Outcome::measured) return std::nullopt;
-    const Seconds latency(1 / small.flows[0].requests_per_s.value_or(1));
-    const Seconds whole(1 / large.flows[0].requests_per_s.value_or(1));
-    if (whole <= latency) {
-      route.result.reason = "the small probe was disturbed: it took longer than the large one";
+    if (large.outcome != Outcome::measured) {
+      route.result.reason = large.reason;
       return std::nullopt;
     }
-    BitRate bandwidth = BitRate::from_bytes_per_s(kLargeProbe / (whole - latency).count());
-    // The difference is an estimate, and a shaper's burst can put it above the link's rate.
-    if (route.shape == Shape::network)
-      bandwidth = std::min(bandwidth, route.port.value_or(bandwidth));
-    route.busy = is_busy(route, small, bandwidth);
-    return PathFigures{bandwidth, latency};
+    const Timing timing{Seconds(1 / small.flows[0].requests_per_s.value_or(1)),
+                        Seconds(1 / large.flows[0].requests_per_s.value_or(1))};
+    if (const std::optional<PathFigures> figures = figures_of(route, timing)) {
+      route.busy = is_busy(route, small, figures->bandwidth);
+    } else {
+      route.result.reason = "the small probe was disturbed: it took longer than the large one";
+    }
+    return timing;
   }
 
   // What the NICs count beside the small probe is someone else's.
@@ -123,21 +133,24 @@ class Surveyor {
            other + bandwidth.bytes_per_s() >= kFullLink * capacity;
   }
 
-  // Disturbances only ever slow a probe, so a path's best readings count.
-  void keep(Route& route, const std::optional<PathFigures>& reading) {
-    if (!reading) return;
-    const std::optional<PathFigures>& earlier = route.result.measured;
-    if (earlier) {
-      rate_gaps_.push_back(std::abs(std::log(reading->bandwidth / earlier->bandwidth)));
-      time_gaps_.push_back(std::abs(std::log(reading->latency / earlier->latency)));
+  // Disturbances only ever slow a probe, so each size's best time counts. The best bandwidth
+  // would not do: a disturbed small probe raises it.
+  void keep(Route& route, const std::optional<Timing>& timing) {
+    if (!timing) return;
+    const auto [entry, is_first] = best_.try_emplace(&route, *timing);
+    Timing& best = entry->second;
+    if (!is_first) {
+      small_gaps_.push_back(std::abs(std::log(timing->small / best.small)));
+      large_gaps_.push_back(std::abs(std::log(timing->large / best.large)));
     }
-    route.result.measured = best_of(*reading, earlier.value_or(*reading));
+    best = {std::min(best.small, timing->small), std::min(best.large, timing->large)};
+    route.result.measured = figures_of(route, best);
   }
 
   // The median gap between two readings is 0.95 deviations of one.
   double noise() {
     double most = 0;
-    for (std::vector<double>* gaps : {&rate_gaps_, &time_gaps_}) {
+    for (std::vector<double>* gaps : {&large_gaps_, &small_gaps_}) {
       std::ranges::sort(*gaps);
       if (!gaps->empty()) most = std::max(most, (*gaps)[gaps->size() / 2] / 0.95);
     }
@@ -167,7 +180,8 @@ class Surveyor {
          ++attempt) {
       keep(route, read(route));
       // Power management, or a neighbour, may have slowed the whole host meanwhile.
-      if (control == nullptr || !is_slow(*control, read(*control))) ++confirmed;
+      if (control == nullptr || !is_slow(*control, figures_of(*control, read(*control))))
+        ++confirmed;
       if (confirmed == kRereads) return is_slow(route, route.result.measured);
     }
     return false;
@@ -179,8 +193,9 @@ class Surveyor {
   std::size_t planned_;
   std::size_t done_ = 0;
   std::uint64_t runs_ = 0;
-  std::vector<double> rate_gaps_;
-  std::vector<double> time_gaps_;
+  std::map<const Route*, Timing> best_;
+  std::vector<double> large_gaps_;
+  std::vector<double> small_gaps_;
   double tolerance_ = kUsualTolerance;
 };
 

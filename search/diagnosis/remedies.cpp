@@ -16,6 +16,9 @@ namespace {
 // Under this, every NIC's cache holds the translations of 4 KiB pages.
 constexpr Bytes kWorthHugePages = 2 * kMiB;
 
+// Of two paths, eight labels miss one once in 128 times.
+constexpr std::uint32_t kPathsToTry = 8;
+
 template <typename Change>
 Workload with_each_flow(Workload workload, Change change) {
   for (Flow& flow : workload.flows) change(flow);
@@ -50,6 +53,11 @@ Workload with_less_in_flight(const Workload& workload, std::uint32_t divisor) {
   });
 }
 
+Workload with_throttled_loads(Workload workload) {
+  for (HostLoad& load : workload.host_load) load.host_throttle = true;
+  return workload;
+}
+
 std::vector<Workload> doses(RemedyKind kind, const Workload& workload,
                             const Capabilities& capabilities) {
   switch (kind) {
@@ -71,9 +79,14 @@ std::vector<Workload> doses(RemedyKind kind, const Workload& workload,
     case RemedyKind::fewer_bytes_in_flight:
       return {with_less_in_flight(workload, 2), with_less_in_flight(workload, 8)};
     case RemedyKind::receiver_window:
+      return {with_each_flow(workload,
+                             [](Flow& flow) { flow.receiver_window |= !flow.is_loopback(); })};
     case RemedyKind::multipath:
+      return {with_each_flow(workload, [](Flow& flow) {
+        if (!flow.is_loopback()) flow.multipath = std::max(flow.multipath, kPathsToTry);
+      })};
     case RemedyKind::host_throttle:
-      return {};
+      return {with_throttled_loads(workload)};
   }
   return {};
 }
@@ -94,6 +107,21 @@ Bytes most_in_huge_pages(const Workload& workload) {
   return most;
 }
 
+std::string throttle_cost(const Trial& reproducer, const Trial& trial) {
+  const std::string key = "host_load_gbps." + trial.workload().host_load.front().endpoint;
+  const auto bandwidth = [&](const Trial& run) -> std::optional<std::string> {
+    for (const FlowResult& flow : run.experiment.measurement.flows) {
+      if (const auto found = flow.details.find(key); found != flow.details.end())
+        return found->second;
+    }
+    return std::nullopt;
+  };
+  const std::optional<std::string> before = bandwidth(reproducer);
+  const std::optional<std::string> after = bandwidth(trial);
+  if (!before || !after) return "Slows the load.";
+  return fmt::format("The load keeps {} of its {} Gbit/s of memory bandwidth.", *after, *before);
+}
+
 std::string cost_of(RemedyKind kind, const Trial& reproducer, const Trial& trial) {
   switch (kind) {
     case RemedyKind::near_numa:
@@ -110,9 +138,12 @@ std::string cost_of(RemedyKind kind, const Trial& reproducer, const Trial& trial
                          format_bytes(most_in_flight(trial.workload())),
                          format_bytes(most_in_flight(reproducer.workload())));
     case RemedyKind::receiver_window:
+      return "Takes one more QP a flow for grants, and CPU time at the receiver.";
     case RemedyKind::multipath:
+      return fmt::format("Takes {} QPs for each one, and messages arrive out of order.",
+                         kPathsToTry);
     case RemedyKind::host_throttle:
-      return "";
+      return throttle_cost(reproducer, trial);
   }
   return "";
 }

@@ -180,12 +180,12 @@ std::vector<Suspect> find_suspects(const std::vector<Route>& routes, double tole
   std::vector<Suspect> suspects;
   while (!accusations.empty()) {
     suspects.push_back(most_accused(accusations, Suspect::State::degraded));
-  }
-  // A path close to the bar may clear the very link that the slower ones accuse.
-  for (const Suspect& suspect : suspects) {
-    std::erase_if(unexplained, [&](const Accusation& accusation) {
-      return accusation.links.contains(suspect.candidates.front());
-    });
+    // Noise may have cleared, for one of its paths, the very link that the others accuse.
+    const auto crosses_it = [&](const Accusation& other) {
+      return std::ranges::count(other.route->links, suspects.back().candidates.front()) > 0;
+    };
+    std::erase_if(accusations, crosses_it);
+    std::erase_if(unexplained, crosses_it);
   }
   while (!unexplained.empty()) {
     suspects.push_back(most_accused(unexplained, Suspect::State::flapping));
