@@ -1,3 +1,10 @@
 # Built only when asked for by name.
 add_executable(region_benchmark EXCLUDE_FROM_ALL region_benchmark.cpp)
 target_link_libraries(region_benchmark PRIVATE lurcher_campaign lurcher_sim)
+
+find_package(GTest)
+if(GTest_FOUND)
+  add_executable(capture_check EXCLUDE_FROM_ALL capture_check.cpp)
+  target_link_libraries(capture_check PRIVATE lurcher_diagnosis lurcher_monitor GTest::gmock)
+  target_compile_options(capture_check PRIVATE -O0)
+endif()

@@ -1,0 +1,1 @@
+lurcher_test(diagnosis SOURCES diagnosis_test.cpp paths_test.cpp LINK lurcher_diagnosis)

@@ -1,0 +1,3 @@
+lurcher_test(judge
+  SOURCES calibration_test.cpp expectation_test.cpp pauses_test.cpp symptoms_test.cpp
+  LINK lurcher_campaign lurcher_monitor lurcher_sim)

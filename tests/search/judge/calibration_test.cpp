@@ -1,0 +1,125 @@
+#include <gmock/gmock.h>
+
+#include "search/campaign/campaign.h"
+#include "search/campaign/measure.h"
+#include "search/space/space_reader.h"
+#include "testbed/sim/healthy_rates.h"
+#include "testbed/sim/simulator.h"
+#include "tests/monitor/fake_host.h"
+#include "tests/search/judge/made_up.h"
+#include "tests/support/throws.h"
+
+namespace lurcher {
+namespace {
+
+using testing::HasSubstr;
+
+// NICs that are sold as 100 Gb/s, and carry this.
+std::unique_ptr<Testbed> nics_that_carry(double link_gbps) {
+  return sim::open_simulator({.nic = {.link = gbps(link_gbps)}, .capabilities = three_hosts()});
+}
+
+Results campaign_on(double link_gbps) {
+  const ScratchTree folder;
+  Journal journal = Journal::create(
+      folder.root() + "/campaign",
+      {.space = {"space.yaml", "flow: {direction: [a->b, b->a], op: write, size: 1..1MiB}"},
+       .budget = {.experiments = 120}});
+  run_campaign(journal, {.open_testbed = [&] { return nics_that_carry(link_gbps); },
+                         .on_progress = [](const CampaignProgress&) {},
+                         .on_finding = [](const Finding&) {},
+                         .on_note = [](std::string_view) {}});
+  return journal.results();
+}
+
+TEST(Calibration, AHostStuckAt13Of100IsOneFindingAndNotItsOwnYardstick) {
+  const Results results = campaign_on(13);
+  ASSERT_EQ(results.findings.size(), 1U);
+  const Finding& finding = results.findings[0];
+  EXPECT_EQ(finding.extent, Finding::Extent::whole_link);
+  EXPECT_EQ(finding.symptom(), Symptom::throughput_collapse);
+  EXPECT_NEAR(finding.reproducer().verdict.flows[0].expected.gbps(), 98, 0.5);
+
+  const Measured measured =
+      measure(*nics_that_carry(13), {{writes(kMiB)}}, Seconds(1), Judging::calibrated);
+  EXPECT_TRUE(measured.verdict.value_or(Verdict{}).symptoms.contains(Symptom::throughput_collapse));
+}
+
+TEST(Calibration, AHostAt90Of100IsNoFinding) { EXPECT_TRUE(campaign_on(90).findings.empty()); }
+
+// Healthy rates, times whatever `slowdown` says of the run.
+struct Calibrated : testing::Test {
+  Measurement measure(const Workload& workload) {
+    std::vector<double> rates = sim::healthy_rates(workload, {});
+    const double kept = slowdown(workload, runner.history.size() + 1);
+    for (std::size_t i = 0; i < rates.size(); ++i) {
+      rates[i] *= kept * mean_request(workload.flows[i]) * 8 / 1e9;
+    }
+    return delivered(workload, rates);
+  }
+  Calibration calibration() { return calibrate(runner, space_around(suspect), three_hosts()); }
+
+  Repeats repeats_of_the_suspect() {
+    const Calibration measured = calibration();
+    const Judge judge(three_hosts(), measured.baseline, {});
+    Examiner examiner(runner, judge, measured);
+    calibration_runs = runner.history.size();
+    const Trial first = examiner.run(suspect, Purpose::search);
+    EXPECT_TRUE(first.shows(Symptom::throughput_collapse));
+    return examiner.repeat(first, Symptom::throughput_collapse);
+  }
+  std::vector<Purpose> purposes_since() const {
+    std::vector<Purpose> purposes;
+    for (const Experiment& run : runner.history) {
+      if (run.purpose != Purpose::calibration) purposes.push_back(run.purpose);
+    }
+    return purposes;
+  }
+
+  Workload suspect{{writes(kMiB)}};
+  std::function<double(const Workload&, std::size_t)> slowdown = [](auto&&...) { return 1.0; };
+  ScriptedRunner runner{[this](const Workload& workload) { return measure(workload); }};
+  std::size_t calibration_runs = 1000;
+};
+
+TEST_F(Calibrated, FindsTheLinkAndTheRoundTripThroughADisturbance) {
+  for (std::size_t disturbed = 1; disturbed < 14; ++disturbed) {
+    runner.history.clear();
+    slowdown = [=](const Workload&, std::size_t run) { return run == disturbed ? 0.5 : 1; };
+    const Calibration found = calibration();
+    EXPECT_TRUE(found.stuck.empty());
+    EXPECT_NEAR(found.baseline.ports.at("a").sends.value_or(BitRate()).gbps(), 100, 1);
+    EXPECT_NEAR(found.baseline.round_trip.count(), 4e-6, 0.2e-6);
+    EXPECT_LT(found.baseline.link_noise, 0.01) << "run " << disturbed;
+  }
+}
+
+TEST_F(Calibrated, APathThatCarriesNothingIsAnErrorAndNoFinding) {
+  slowdown = [](auto&&...) { return 0.0; };
+  EXPECT_THAT(environment_error([&] { calibration(); }), HasSubstr("check the GIDs"));
+}
+
+TEST_F(Calibrated, AWorkloadsOwnSymptomIsConfirmedBetweenHealthyControls) {
+  slowdown = [&](const Workload& workload, std::size_t) { return workload == suspect ? 0.5 : 1; };
+  EXPECT_TRUE(repeats_of_the_suspect().confirmed());
+  EXPECT_THAT(purposes_since(),
+              testing::ElementsAre(Purpose::search, Purpose::control, Purpose::confirmation,
+                                   Purpose::control, Purpose::confirmation));
+}
+
+TEST_F(Calibrated, ANoisyNeighbourIsWaitedOutAndNotConfirmed) {
+  slowdown = [&](const Workload&, std::size_t run) {
+    return run > calibration_runs && run <= calibration_runs + 5 ? 0.5 : 1;
+  };
+  const Repeats repeats = repeats_of_the_suspect();
+  EXPECT_EQ(repeats.runs, 1U);
+  EXPECT_TRUE(repeats.showing.empty());
+}
+
+TEST_F(Calibrated, DriftThatSlowsTheControlTooConfirmsNothing) {
+  slowdown = [&](const Workload&, std::size_t run) { return run > calibration_runs ? 0.5 : 1; };
+  EXPECT_EQ(repeats_of_the_suspect().runs, 0U);
+}
+
+}  // namespace
+}  // namespace lurcher

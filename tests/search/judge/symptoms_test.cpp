@@ -1,0 +1,144 @@
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/search/judge/made_up.h"
+
+namespace lurcher {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+struct Symptomatic : testing::Test {
+  Verdict verdict() const { return judge.judge(workload, measurement); }
+  Symptoms symptoms() const { return verdict().symptoms; }
+
+  Judge judge{three_hosts(), {.round_trip = Seconds(5e-6)}, {}};
+  Workload workload{{writes(64 * kKiB)}};
+  Measurement measurement = delivered(workload, {97});
+};
+
+TEST_F(Symptomatic, CollapseBeginsAFifthUnderTheExpectation) {
+  measurement = delivered(workload, {98 * 0.81});
+  EXPECT_TRUE(verdict().is_healthy());
+  measurement = delivered(workload, {98 * 0.78});
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::throughput_collapse));
+}
+
+TEST_F(Symptomatic, TheBarDropsWithMeasuredNoise) {
+  judge = Judge(three_hosts(), {.link_noise = 0.12}, {});
+  measurement = delivered(workload, {98 * 0.66});
+  EXPECT_THAT(symptoms(), IsEmpty());
+  measurement = delivered(workload, {98 * 0.60});
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::throughput_collapse));
+}
+
+TEST_F(Symptomatic, ALivelockKeepsTheWireBusyAndAStallDoesNot) {
+  measurement = delivered(workload, {0});
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::stall, Symptom::throughput_collapse));
+  measurement.endpoints["a"].signals[Signal::tx_packets] = 2.9e6;
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::livelock, Symptom::throughput_collapse));
+  EXPECT_EQ(root_symptom(symptoms()), Symptom::throughput_collapse);
+}
+
+TEST_F(Symptomatic, TrafficThatStopsHalfwayHasStalledAndDoesNotOscillate) {
+  measurement = series(workload, {97, 97, 97, 97, 0, 0, 0, 0, 0, 0});
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::stall, Symptom::throughput_collapse));
+  EXPECT_FALSE(verdict().oscillating);
+}
+
+TEST_F(Symptomatic, AnOscillatingRunIsReportedAsSuch) {
+  measurement = series(workload, {97, 97, 0, 0, 97, 97, 0, 0, 97, 0});
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::throughput_collapse));
+  EXPECT_TRUE(verdict().oscillating);
+
+  measurement.flows[0].completions = 30;
+  EXPECT_FALSE(verdict().oscillating);
+  measurement = series(workload, {52, 48, 52, 48, 52, 48});
+  EXPECT_FALSE(verdict().oscillating);
+}
+
+TEST_F(Symptomatic, AFlowStarvesOnAFullLink) {
+  workload.flows.push_back(writes(64 * kKiB, "c", "b"));
+  measurement = delivered(workload, {96, 2});
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::starvation));
+}
+
+TEST_F(Symptomatic, AQpStarvesOnlyIfItsTurnWasDueManyTimes) {
+  workload.flows[0].qps = 16;
+  measurement.flows[0].slowest_qp_share = 0.01;
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::starvation));
+  workload.flows[0].qps = 16000;
+  EXPECT_THAT(symptoms(), IsEmpty());
+}
+
+TEST_F(Symptomatic, ErrorCompletionsCountUnlessTheWorkloadAskedForThem) {
+  measurement.flows[0].errors["rnr_retry_exceeded"] = 1;
+  EXPECT_THAT(symptoms(), IsEmpty());
+  measurement.flows[0].errors["retry_exceeded"] = 1;
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::error_completion));
+}
+
+TEST_F(Symptomatic, OneCorruptMessageIsEnough) {
+  measurement.flows[0].corrupt_messages = 0;
+  EXPECT_THAT(symptoms(), IsEmpty());
+  measurement.flows[0].corrupt_messages = 1;
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::data_corruption));
+}
+
+TEST_F(Symptomatic, ALatencySpikeIsWhatQueuesCannotExplain) {
+  measurement.flows[0].latency = {Seconds(1e-5), Seconds(5e-3), 1000};
+  EXPECT_THAT(symptoms(), ElementsAre(Symptom::latency_spike));
+  workload.flows[0].qps = 1000;
+  EXPECT_THAT(symptoms(), IsEmpty());
+  workload.flows[0].qps = 1;
+  measurement.flows[0].latency = {Seconds(1e-5), Seconds(5e-3), 20};
+  EXPECT_THAT(symptoms(), IsEmpty());
+}
+
+TEST_F(Symptomatic, AHungOrLostHostIsASymptomAndAFailedSetUpIsNone) {
+  for (const Outcome outcome : {Outcome::hung, Outcome::lost}) {
+    measurement = not_measured(outcome, "");
+    EXPECT_THAT(symptoms(), ElementsAre(Symptom::host_failure));
+  }
+  for (const Outcome outcome : {Outcome::failed, Outcome::unsupported}) {
+    measurement = not_measured(outcome, "");
+    EXPECT_THAT(symptoms(), IsEmpty());
+    EXPECT_FALSE(verdict().is_healthy());
+  }
+}
+
+TEST_F(Symptomatic, ARunEndsEarlyOnlyWhenTheVerdictIsClear) {
+  EXPECT_FALSE(judge.is_settled(workload, series(workload, {97, 97})));
+  EXPECT_TRUE(judge.is_settled(workload, series(workload, {97, 97, 97})));
+  EXPECT_FALSE(judge.is_settled(workload, series(workload, {97, 75, 97})));
+  EXPECT_FALSE(judge.is_settled(workload, series(workload, {30, 30, 30})));
+
+  measurement = series(workload, {30, 30, 30});
+  measurement.endpoints["b"].tx_pause_ratio = 0.2;
+  EXPECT_TRUE(judge.is_settled(workload, measurement));
+}
+
+TEST_F(Symptomatic, ARunWithALatencyProbeWaitsForItsSamples) {
+  workload.flows[0].latency_probe = true;
+  measurement = series(workload, {97, 97, 97});
+  measurement.flows[0].latency = {Seconds(1e-5), Seconds(2e-5), 30};
+  EXPECT_FALSE(judge.is_settled(workload, measurement));
+  measurement.flows[0].latency = {Seconds(1e-5), Seconds(2e-5), 300};
+  EXPECT_TRUE(judge.is_settled(workload, measurement));
+}
+
+TEST_F(Symptomatic, TheVerdictCanBeRecomputedFromTheStoredMeasurement) {
+  measurement = series(workload, {97, 10, 97, 10, 97, 10});
+  measurement.endpoints["b"].tx_pause_ratio = 0.2;
+  const Json stored = verdict_json(verdict());
+  EXPECT_EQ(stored["symptoms"], Json::parse(R"(["pause_flood", "throughput_collapse"])"));
+  EXPECT_EQ(verdict_from_json(stored).symptoms, symptoms());
+  const Verdict again = judge.judge(workload, measurement_from_json(measurement_json(measurement)));
+  EXPECT_EQ(again.symptoms, symptoms());
+  EXPECT_TRUE(again.oscillating);
+}
+
+}  // namespace
+}  // namespace lurcher
