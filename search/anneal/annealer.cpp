@@ -3,118 +3,182 @@
 #include <algorithm>
 
 #include "search/anneal/climb.h"
+#include "search/anneal/guides.h"
 #include "search/anneal/price.h"
-#include "search/anneal/screen.h"
+#include "search/anneal/terrain.h"
 
 namespace lurcher {
 namespace {
 
-// Common anomalies fall to random draws sooner than to a climb.
+// Common anomalies fall to random draws sooner than to anything cleverer.
 constexpr int kFirstDraws = 60;
-constexpr int kDrawsARound = 40;
-constexpr int kScreenedDraws = 12;
-constexpr double kScreenedShare = 0.6;
+constexpr int kDrawsARound = 10;
+constexpr int kGuidesARound = 2;
 // The memory is bounded so that an experiment's cost does not grow with the campaign.
-constexpr std::size_t kMostPoints = 1500;
+constexpr std::size_t kMostPoints = 1200;
 
+// A hill whose top has been healthy this often is no anomaly, as far as the model can tell.
+constexpr std::ptrdiff_t kVisitsToATop = 12;
+constexpr int kMostRunsAHill = 25;
+constexpr int kMostMissesOfATop = 3;
+// A climb on the testbed takes some 45 experiments, so it waits until the model has had its turns.
+constexpr int kRoundsAClimb = 3;
+// What noise could have made of the explained part is no evidence of anything else.
+constexpr double kExplainedMargin = 1.25;
+
+// Each round draws a few workloads at random, picks a guide and fits a terrain to it. Then it
+// anneals: towards each of the terrain's unexplored hills, or, if there is none, on the testbed.
 class Annealer : public Strategy {
  public:
   Annealer(const Sampler& sampler, StrategyOptions options, std::uint64_t seed)
       : options_(std::move(options)), frontier_(sampler), random_(seed) {}
 
   std::optional<Workload> propose() override {
-    if (draws_left_ == 0 && !climb_) start_climb();
+    if (draws_left_ == 0) {
+      draws_left_ = kDrawsARound;
+      for (int i = 0; i < kGuidesARound && !pursuit_ && !climb_; ++i) take_up(choose_guide());
+    }
+    for (; pursuit_; choose_hill()) {
+      if (auto next = pursue()) return next;
+    }
     if (climb_) {
       if (auto next = climb_->propose(frontier_, random_)) return next;
-      start_round();
+      climb_.reset();
     }
     --draws_left_;
     return draw();
   }
 
   void observe(const Observation& observation) override {
+    using enum Point::Origin;
     price_.observe(observation.workload, observation.duration);
-    if (points_.size() == kMostPoints) points_.pop_front();
-    Point& point = points_.emplace_back(Point{.observation = observation, .fresh = !climb_});
-    // A disturbed run, or one inside a region, says nothing of the slopes around it.
-    if (observation.anomalous) point.observation.shortfall.reset();
-    locate(point);
-    for (const Flow& flow : observation.workload.flows)
-      point.bins.push_back(bins_of(observation.workload, flow));
-    if (!climb_) return;
-    point.climbed.insert(guide_->name());
-    climb_->observe(observation.workload, guide_->unexplained(point), random_);
+    Point& point = remember(observation, pursuit_ ? hill : (climb_ ? small_step : random_draw));
+    if (pursuit_) {
+      if (const auto value = guide_->value(point.observation))
+        terrain_->learn({point.views, *value}, pursuit_->hill);
+    } else if (climb_) {
+      point.climbed.insert(guide_->name());
+      climb_->observe(observation.workload, unexplained(point), random_);
+    }
+  }
+
+  void overhear(const Observation& observation) override {
+    if (options_.uses(Idea::overhearing)) remember(observation, Point::Origin::small_step);
   }
 
   void avoid(const std::vector<Region>& regions) override {
     frontier_.avoid(regions);
-    for (Point& point : points_) locate(point);
-    if (guide_) start_round();
+    if (pursuit_ || climb_) fruitless_rounds_[guide_->name()] = 0;
+    pursuit_.reset();
+    climb_.reset();
   }
 
  private:
-  void locate(Point& point) const {
-    point.to_known.clear();
-    for (const Region& region : frontier_.known()) {
-      point.to_known.push_back(distance_to(region, point.observation.workload));
-    }
+  struct Pursuit {
+    std::size_t hill = 0;
+    int runs = 0;
+    int misses = 0;
+  };
+
+  Point& remember(const Observation& observation, Point::Origin origin) {
+    if (points_.size() == kMostPoints) points_.pop_front();
+    Point& point = points_.emplace_back(Point{observation, views_of(observation.workload), origin});
+    // A disturbed run, or one inside a region, says nothing of the slopes around it.
+    if (observation.anomalous) point.observation.shortfall.reset();
+    return point;
   }
 
-  std::optional<Workload> affordable_draw() {
-    std::optional<Workload> workload = frontier_.fresh(random_);
-    while (workload && options_.time_is_the_budget &&
-           !random_.chance(price_.usual_over(*workload))) {
-      workload = frontier_.fresh(random_);
-    }
-    return workload;
+  bool is_affordable(const Workload& workload) {
+    return !options_.time_is_the_budget || random_.chance(price_.usual_over(workload));
   }
 
   std::optional<Workload> draw() {
-    if (!screen_ || !random_.chance(kScreenedShare)) return affordable_draw();
-    std::optional<Workload> best;
-    std::optional<double> best_guess;
-    for (int i = 0; i < kScreenedDraws; ++i) {
-      std::optional<Workload> workload = affordable_draw();
-      if (!workload) break;
-      if (const double guess = screen_->predict(*workload); guess > best_guess) {
-        best_guess = guess;
-        best = std::move(workload);
-      }
-    }
-    return best;
+    std::optional<Workload> workload = frontier_.fresh(random_);
+    while (workload && !is_affordable(*workload)) workload = frontier_.fresh(random_);
+    return workload;
   }
 
-  void choose_guide() {
+  Guide choose_guide() {
     std::vector<Guide> guides = guides_in(points_);
-    std::vector<double> weights(guides.size());
-    std::ranges::transform(guides, weights.begin(), [&](const Guide& guide) {
-      return options_.uses(Idea::guide_choice) ? guide.promise(points_) : 1;
-    });
-    guide_ = guides[random_.weighted(weights)];
-    guide_->fit(points_, options_.uses(Idea::discount));
+    std::vector<double> weights(guides.size(), 1);
+    for (std::size_t i = 0; i < guides.size() && options_.uses(Idea::guide_choice); ++i) {
+      const double rounds = 1 + fruitless_rounds_[guides[i].name()];
+      weights[i] = guides[i].promise(points_) / (rounds * rounds);
+    }
+    return guides[random_.weighted(weights)];
   }
 
-  void start_round() {
-    climb_.reset();
-    draws_left_ = kDrawsARound;
-    choose_guide();
-    if (options_.uses(Idea::screening)) screen_.emplace(*guide_, points_);
+  void take_up(const Guide& guide) {
+    guide_ = guide;
+    const int rounds = ++fruitless_rounds_[guide.name()];
+    std::vector<Terrain::Sample> samples;
+    for (const Point& point : points_) {
+      if (const auto value = guide.value(point.observation))
+        samples.push_back({point.views, *value});
+    }
+    if (samples.empty()) return;
+    const std::span<const Region> known = frontier_.known();
+    terrain_.emplace(samples, guide.floor(points_),
+                     options_.uses(Idea::discount) ? known : known.first(0));
+    if (options_.uses(Idea::model)) terrain_->find_hills();
+    pursued_.clear();
+    choose_hill();
+    const bool climbs_now = !options_.uses(Idea::model) || rounds % kRoundsAClimb == 0;
+    if (!pursuit_ && climbs_now && options_.uses(Idea::climbing)) start_climb();
+  }
+
+  // Runs that are small steps apart are one visit, and have been counted where they began.
+  bool is_explored(const Hill& hill) const {
+    const auto is_a_visit = [&](const Point& point) {
+      return point.origin != Point::Origin::small_step &&
+             std::ranges::any_of(point.views,
+                                 [&](const View& view) { return hill.is_on_top(view); });
+    };
+    return std::ranges::count_if(points_, is_a_visit) >= kVisitsToATop;
+  }
+
+  void choose_hill() {
+    pursuit_.reset();
+    double highest = 0;
+    for (std::size_t i = 0; i < terrain_->unknown_hills(); ++i) {
+      const Hill& hill = terrain_->unknown_hill(i);
+      if (hill.height <= highest || pursued_.contains(i) || is_explored(hill)) continue;
+      highest = hill.height;
+      pursuit_ = Pursuit{i};
+    }
+    if (pursuit_) pursued_.insert(pursuit_->hill);
+  }
+
+  std::optional<Workload> pursue() {
+    const Hill& hill = terrain_->unknown_hill(pursuit_->hill);
+    if (++pursuit_->runs > kMostRunsAHill || is_explored(hill)) return std::nullopt;
+    std::optional<Workload> next = rehearse(hill, terrain_->falloff(), frontier_, random_);
+    // A top may be out of reach: its conditions clash, or a known region covers it.
+    if (next && hill.nearness(*next, terrain_->falloff()) < 1) ++pursuit_->misses;
+    return pursuit_->misses > kMostMissesOfATop ? std::nullopt : next;
+  }
+
+  // The guide's value, less what the nearness of known findings accounts for. Always above 0.
+  double unexplained(const Point& point) const {
+    const double value = guide_->value(point.observation).value_or(0);
+    return std::max(value - kExplainedMargin * terrain_->explained(point.views), 0.0) +
+           terrain_->floor();
   }
 
   void start_climb() {
-    if (!guide_) choose_guide();
     Point* start = nullptr;
+    double height = 0;
     for (Point& point : points_) {
-      if (point.climbed.contains(guide_->name()) || frontier_.is_known(point.observation.workload))
-        continue;
-      const bool better = start == nullptr || !options_.uses(Idea::archive) ||
-                          guide_->unexplained(point) > guide_->unexplained(*start);
-      if (better) start = &point;
+      if (point.climbed.contains(guide_->name())) continue;
+      const double here = unexplained(point);
+      const bool better = here > height || !options_.uses(Idea::archive);
+      if (!better || frontier_.is_known(point.observation.workload)) continue;
+      start = &point;
+      height = here;
     }
-    if (start == nullptr) return start_round();
+    if (start == nullptr) return;
     start->climbed.insert(guide_->name());
-    climb_.emplace(start->observation.workload, guide_->unexplained(*start),
-                   options_.uses(Idea::move_order));
+    climb_.emplace(start->observation.workload, height, options_.uses(Idea::move_order));
   }
 
   StrategyOptions options_;
@@ -122,9 +186,13 @@ class Annealer : public Strategy {
   Random random_;
   Price price_;
   std::deque<Point> points_;
+  std::map<std::string, int> fruitless_rounds_;  // by guide, since it last led to a finding
   int draws_left_ = kFirstDraws;
+
   std::optional<Guide> guide_;
-  std::optional<Screen> screen_;
+  std::optional<Terrain> terrain_;
+  std::set<std::size_t> pursued_;
+  std::optional<Pursuit> pursuit_;
   std::optional<Climb> climb_;
 };
 

@@ -17,7 +17,18 @@ constexpr double kRealChange = 0.35;
 constexpr double kFollowUp = 30;
 constexpr double kSpent = 0.02;
 
+constexpr int kRehearsalStarts = 30;
+constexpr int kRehearsalSteps = 300;
+// The model is flat in most settings, and wandering there would undo the sampler's weights.
+constexpr double kSideways = 0.1;
+
 Move::Way opposite(Move::Way way) { return way == Move::Way::up ? Move::Way::down : Move::Way::up; }
+
+std::vector<double> weights_of(const std::vector<Move>& moves) {
+  std::vector<double> weights(moves.size());
+  std::ranges::transform(moves, weights.begin(), &Move::weight);
+  return weights;
+}
 
 }  // namespace
 
@@ -63,6 +74,36 @@ void Climb::observe(const Workload& workload, double height, Random& random) {
   }
   // Progress keeps the chain warm.
   if (gain < kRealChange) temperature_ *= kCooling;
+}
+
+std::optional<Workload> rehearse(const Hill& hill, Falloff falloff, const Frontier& frontier,
+                                 Random& random) {
+  std::optional<Workload> current;
+  double height = 0;
+  for (int draw = 0; draw < kRehearsalStarts && height < 1; ++draw) {
+    std::optional<Workload> drawn = frontier.fresh(random);
+    if (!drawn) break;
+    if (const double here = hill.nearness(*drawn, falloff); here >= height) {
+      current = std::move(drawn);
+      height = here;
+    }
+  }
+  std::vector<Move> moves;
+  double temperature = kHottest;
+  for (int step = 0; current && height < 1 && step < kRehearsalSteps; ++step) {
+    if (moves.empty()) moves = frontier.moves_from(*current);
+    std::optional<Workload> next =
+        frontier.make(moves[random.weighted(weights_of(moves))], *current, random);
+    temperature = std::max(temperature * kCooling, kColdest);
+    if (!next) continue;
+    const double there = hill.nearness(*next, falloff);
+    if (!random.chance(there == height ? kSideways : std::pow(there / height, 1 / temperature)))
+      continue;
+    current = std::move(next);
+    height = there;
+    moves.clear();
+  }
+  return current;
 }
 
 }  // namespace lurcher

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "search/anneal/hill.h"
 #include "search/anneal/moves.h"
 
 namespace lurcher {
@@ -29,5 +30,10 @@ class Climb {
   Move last_;
   std::map<std::pair<std::string, Move::Way>, double> appeal_;
 };
+
+// The same annealing on a hill of the model, where steps cost no experiment. It ends on the
+// hill's top, or as near as it got.
+std::optional<Workload> rehearse(const Hill& hill, Falloff falloff, const Frontier& frontier,
+                                 Random& random);
 
 }  // namespace lurcher

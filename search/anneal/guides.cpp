@@ -7,15 +7,11 @@
 namespace lurcher {
 namespace {
 
-// Unknown anomalies only ever add to a counter, so a known one's part is a lower envelope.
-constexpr double kEnvelope = 0.3;
-constexpr double kNearEnough = 0.15;
-constexpr std::size_t kPointsForASlope = 6;
-// What noise could have made of the explained part is no evidence of anything else.
-constexpr double kExplainedMargin = 1.25;
-constexpr double kFloorShare = 0.1;  // of the mean
+// Of the mean. A counter's noise grows with its level; the shortfall's does not.
+constexpr double kCounterFloor = 0.1;
+constexpr double kShortfallFloor = 0.5;
 // A counter that the traffic's rate predicts this well merely counts the traffic.
-constexpr double kCountsTraffic = 0.55;
+constexpr double kCountsTraffic = 0.7;
 
 double mean(const std::vector<double>& values) {
   return values.empty() ? 0
@@ -37,15 +33,6 @@ double correlation(const std::vector<double>& x, const std::vector<double>& y) {
   return xx > 0 && yy > 0 ? xy / std::sqrt(xx * yy) : 0;
 }
 
-// The share of y's variance that a and b account for together.
-double explained_variance(const std::vector<double>& y, const std::vector<double>& a,
-                          const std::vector<double>& b) {
-  const double ya = correlation(y, a);
-  const double yb = correlation(y, b);
-  const double ab = correlation(a, b);
-  return ab * ab > 0.99 ? ya * ya : (ya * ya + yb * yb - 2 * ya * yb * ab) / (1 - ab * ab);
-}
-
 }  // namespace
 
 const std::string& Guide::name() const {
@@ -54,89 +41,50 @@ const std::string& Guide::name() const {
 }
 
 std::optional<double> Guide::value(const Observation& observation) const {
-  if (!counter_) return observation.shortfall;
+  // The tightest bottleneck alone sets the shortfall, and a sum of squares is ruled by its largest.
+  if (!counter_) {
+    const std::optional<double> shortfall = observation.shortfall;
+    return shortfall ? std::optional(*shortfall * std::abs(*shortfall)) : std::nullopt;
+  }
   const auto found = observation.counters.find(*counter_);
   return found == observation.counters.end() ? std::nullopt : std::optional(found->second);
 }
 
-double Guide::Slope::at(Distance distance) const {
-  return height * std::pow(choice, distance.choices) * std::exp2(-distance.octaves / reach);
-}
-
-double Guide::unexplained(const Point& point) const {
-  double left = value(point.observation).value_or(0);
-  for (std::size_t i = 0; i < slopes_.size(); ++i)
-    left -= kExplainedMargin * slopes_[i].at(point.to_known[i]);
-  return std::max(left, 0.0) + floor_;
-}
-
-Guide::Slope Guide::fit_slope(const std::vector<double>& values,
-                              const std::vector<Distance>& distances) {
-  Slope best;
-  double most_explained = 0;
-  for (const double reach : {0.5, 1.0, 2.0, 4.0}) {
-    for (const double choice : {0.05, 0.25, 0.5}) {
-      Slope slope{1, reach, choice};
-      std::vector<double> heights;
-      double weight = 0;
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        const double nearness = slope.at(distances[i]);
-        if (nearness >= kNearEnough) heights.push_back(values[i] / nearness);
-        weight += nearness * nearness;
-      }
-      if (heights.size() < kPointsForASlope) continue;
-      const auto envelope =
-          heights.begin() + std::lround(kEnvelope * static_cast<double>(heights.size() - 1));
-      std::ranges::nth_element(heights, envelope);
-      slope.height = std::max(*envelope, 0.0);
-      if (const double explained = slope.height * slope.height * weight;
-          explained > most_explained) {
-        most_explained = explained;
-        best = slope;
-      }
-    }
-  }
-  return best;
-}
-
-void Guide::fit(const std::deque<Point>& points, bool discounts) {
-  std::vector<const Point*> known;
-  std::vector<double> left;
+double Guide::floor(const std::deque<Point>& points) const {
+  std::vector<double> values;
   for (const Point& point : points) {
-    if (const std::optional<double> seen = value(point.observation)) {
-      known.push_back(&point);
-      left.push_back(std::max(*seen, 0.0));
-    }
+    if (const auto seen = value(point.observation);
+        seen && point.origin == Point::Origin::random_draw)
+      values.push_back(std::abs(*seen));
   }
-  floor_ = std::max(kFloorShare * mean(left), 1e-9);
-  slopes_.clear();
-  for (std::size_t region = 0; discounts && region < points.front().to_known.size(); ++region) {
-    std::vector<Distance> distances(known.size());
-    std::ranges::transform(known, distances.begin(),
-                           [&](const Point* point) { return point->to_known[region]; });
-    const Slope& slope = slopes_.emplace_back(fit_slope(left, distances));
-    for (std::size_t i = 0; i < left.size(); ++i) left[i] -= slope.at(distances[i]);
-  }
+  return std::max((counter_ ? kCounterFloor : kShortfallFloor) * mean(values), 1e-12);
 }
 
 double Guide::promise(const std::deque<Point>& points) const {
   if (!counter_) return 0.3;
-  std::vector<double> level;
-  std::vector<double> logarithm;
-  std::vector<double> shortfall;
-  std::vector<double> requests;
-  std::vector<double> bytes;
+  std::vector<const Observation*> fresh;
   for (const Point& point : points) {
-    const Observation& seen = point.observation;
-    if (!point.fresh || !value(seen)) continue;
-    level.push_back(*value(seen));
-    logarithm.push_back(std::log1p(std::max(level.back(), 0.0)));
-    shortfall.push_back(seen.shortfall.value_or(0));
-    requests.push_back(std::log1p(seen.requests_per_s));
-    bytes.push_back(std::log1p(seen.bytes_per_s));
+    if (point.origin == Point::Origin::random_draw && value(point.observation))
+      fresh.push_back(&point.observation);
   }
-  if (explained_variance(logarithm, requests, bytes) > kCountsTraffic) return 0;
-  return 0.5 + std::max(correlation(level, shortfall), 0.0);
+  const auto column = [&](auto of) {
+    std::vector<double> values(fresh.size());
+    std::ranges::transform(fresh, values.begin(),
+                           [&](const Observation* seen) { return of(*seen); });
+    return values;
+  };
+  const auto level = [&](const Observation& seen) { return std::max(*value(seen), 0.0); };
+  const std::vector<double> logarithm =
+      column([&](const Observation& seen) { return std::log1p(level(seen)); });
+  // It may count bytes, PCIe writes, packets or requests.
+  for (const double bytes_a_count : {1.0, 256.0, 4096.0, 1e12}) {
+    const std::vector<double> traffic = column([&](const Observation& seen) {
+      return std::log1p(seen.requests_per_s + seen.bytes_per_s / bytes_a_count);
+    });
+    if (correlation(logarithm, traffic) > kCountsTraffic) return 0;
+  }
+  const auto shortfall = [](const Observation& seen) { return seen.shortfall.value_or(0); };
+  return 0.5 + std::max(correlation(column(level), column(shortfall)), 0.0);
 }
 
 std::vector<Guide> guides_in(const std::deque<Point>& points) {

@@ -12,7 +12,7 @@ Names names_of(StrategyKind) {
 
 Names names_of(Idea) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"archive", "guide_choice", "discount", "move_order", "screening"});
+      {"model", "discount", "overhearing", "guide_choice", "climbing", "archive", "move_order"});
   return kNames;
 }
 

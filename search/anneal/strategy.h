@@ -33,6 +33,9 @@ class Strategy {
   // What came of the last proposal.
   virtual void observe(const Observation& observation) = 0;
 
+  // What came of a run that the minimiser chose.
+  virtual void overhear(const Observation&) {}
+
   // The regions to stay out of from now on.
   virtual void avoid(const std::vector<Region>& regions) = 0;
 };
@@ -41,7 +44,7 @@ enum class StrategyKind { anneal, random, collie };
 Names names_of(StrategyKind);
 
 // The parts of annealing that a benchmark can switch off, to see what each is worth.
-enum class Idea { archive, guide_choice, discount, move_order, screening };
+enum class Idea { model, discount, overhearing, guide_choice, climbing, archive, move_order };
 Names names_of(Idea);
 
 struct StrategyOptions {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "search/campaign/investigator.h"
 #include "search/campaign/measure.h"
@@ -18,7 +19,7 @@ Observation observation_of(const Trial& trial) {
   Observation seen{.workload = trial.workload(),
                    .anomalous = !trial.verdict.symptoms.empty(),
                    .duration = trial.experiment.duration};
-  if (trial.verdict.attained) seen.shortfall = std::max(1 - *trial.verdict.attained, 0.0);
+  if (trial.verdict.attained) seen.shortfall = 1 - *trial.verdict.attained;
   for (const auto& [endpoint, reading] : measurement.endpoints) {
     for (const auto& [name, value] : reading.counters) seen.counters[name] += value;
   }
@@ -125,14 +126,19 @@ class Campaign {
       if (forbidden > 0) continue;
       const Trial trial = examiner.run(*workload, Purpose::search);
       strategy->observe(observation_of(trial));
-      if (!trial.verdict.symptoms.empty())
-        investigator.investigate(trial, Investigator::Leads::follow);
+      if (trial.verdict.symptoms.empty()) continue;
+      investigator.investigate(trial, Investigator::Leads::follow);
+      for (const Observation& seen : std::exchange(overheard_, {})) strategy->overhear(seen);
     }
     note("The findings cover the whole space, so the search ended early.");
   }
 
   void on_experiment(const Experiment& experiment) {
     for (const std::string& text : notes_on(experiment, capabilities_)) note(text);
+    if (experiment.purpose == Purpose::minimising) {
+      overheard_.push_back(
+          observation_of({experiment, judge_->judge(experiment.workload, experiment.measurement)}));
+    }
     if (experiment.measurement.lingering) {
       const Judge nominal(capabilities_, {}, {});
       Trial trial{experiment,
@@ -170,6 +176,7 @@ class Campaign {
   Capabilities capabilities_;
   std::optional<Judge> judge_;
   Results results_;
+  std::vector<Observation> overheard_;
   std::size_t announced_ = 0;
 };
 

@@ -19,7 +19,9 @@ constexpr double kExtrasInAFlow = 2;
 
 // Where a space allows the plain form of something beside many others, the plain form's share.
 constexpr double kPlainShare = 0.45;
-constexpr double kBesideAnEdge = 0.1;
+// A NIC changes its ways where a message needs one more packet.
+constexpr double kBesideAnEdge = 0.25;
+constexpr std::size_t kEdgeOctaves = 5;
 constexpr double kLoopbackWeight = 0.3;
 
 Level draw_often(const Domain& domain, Level plain, Random& random) {
@@ -77,8 +79,9 @@ Bytes Sampler::draw_size(const Flow& flow, Random& random) const {
   if (fitting.empty()) return static_cast<Bytes>(all.lowest());
   Level size = fitting.draw(random);
   if (random.chance(kBesideAnEdge)) {
-    const Level edge = size > mtu / 2 ? (size + mtu / 2) / mtu * mtu : size;
-    size = fitting.nearest(std::max<Level>(edge + static_cast<Level>(random.below(3)) - 1, 0));
+    const Level edge = mtu << random.below(kEdgeOctaves);
+    const Level beside = edge + static_cast<Level>(random.below(3)) - 1;
+    if (fitting.contains(beside)) size = beside;
   }
   return static_cast<Bytes>(size);
 }
@@ -90,8 +93,10 @@ Request Sampler::draw_request(const Flow& flow, Random& random) const {
       repeats_op ? flow.requests.back().op : draw_op(flow.transport, random).value_or(any_op);
   if (is_atomic(op)) return {op, {kAtomicBytes}};
   SgShape shape{draw_size(flow, random)};
-  const Domain elements =
-      space_.domain("sges").within(1, std::max<Level>(static_cast<Level>(shape.size), 1));
+  // The first request has the longest list, or a long cycle would nearly always have a long one.
+  Level most = std::max<Level>(static_cast<Level>(shape.size), 1);
+  if (!flow.requests.empty()) most = std::min(most, static_cast<Level>(longest_sg_list(flow)));
+  const Domain elements = space_.domain("sges").within(1, most);
   const Domain& allowed = elements.empty() ? space_.domain("sges") : elements;
   shape.elements = static_cast<std::size_t>(allowed.draw(random));
   if (shape.elements > 1 && random.chance(0.5)) shape.head = Bytes{1} << random.below(11);
