@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "workload/parameters.h"
 #include "workload/reshape.h"
@@ -122,6 +123,18 @@ bool holds_beside(Survey& survey, Level size) {
   return survey.oracle().ask(mixed) == Answer::holds;
 }
 
+// Marks the conditions that `swapped` breaks as true of either side, if the anomaly holds there.
+bool holds_on_the_other_side(Survey& survey, const Workload& swapped,
+                             std::span<Condition* const> conditions) {
+  const auto is_broken = [&](const Condition* condition) {
+    return !condition->holds(swapped, swapped.flows[0], Edge::outer);
+  };
+  if (std::ranges::none_of(conditions, is_broken) || survey.oracle().ask(swapped) != Answer::holds)
+    return false;
+  for (Condition* condition : conditions) condition->either_side = is_broken(condition);
+  return true;
+}
+
 }  // namespace
 
 void state_structure(Survey& survey) {
@@ -151,18 +164,38 @@ void find_products(Survey& survey) {
 
 void find_total_qps(Survey& survey) {
   const Knob* qps = survey.find_knob("qps");
-  Condition* condition = qps == nullptr ? nullptr : survey.find_condition(*qps);
-  if (condition == nullptr || !condition->healthy_below || condition->max) return;
-  const Flow& first = survey.core().flows[0];
-  Workload shared = qps->at(survey.core(), *condition->healthy_below);
-  if (shared.flows.size() == 1)
-    shared.flows.push_back(benign_flow({first.to, first.from}, survey.oracle().space()));
-  shared.flows[1].qps += first.qps - shared.flows[0].qps;
-  if (survey.oracle().ask(shared) != Answer::holds) return;
-  const Level others = value_of("total_qps", survey.core()) - first.qps;
-  *condition = {.feature = &feature("total_qps"),
-                .min = *condition->min + others,
-                .healthy_below = *condition->healthy_below + others};
+  Condition* own = qps == nullptr ? nullptr : survey.find_condition(*qps);
+  if (own == nullptr) return;
+  const Level at_core = qps->level(survey.core());
+  const Level others = value_of("total_qps", survey.core()) - at_core;
+  const auto with_qps_elsewhere = [&](Level here, Level more) {
+    Workload shared = qps->at(survey.core(), here);
+    const Flow first = shared.flows[0];
+    if (shared.flows.size() == 1) {
+      shared.flows.push_back(benign_flow({first.to, first.from}, survey.oracle().space()));
+      more = std::max<Level>(more - shared.flows[1].qps, 0);
+    }
+    shared.flows[1].qps += static_cast<std::uint32_t>(more);
+    return survey.oracle().ask(shared);
+  };
+  Condition total{.feature = &feature("total_qps")};
+  const auto move_bound = [&](std::optional<Level> Condition::*bound) {
+    total.*bound = *std::exchange(own->*bound, std::nullopt) + others;
+  };
+  // No more than is needed, or the other flow might show the anomaly by itself.
+  if (own->healthy_below &&
+      with_qps_elsewhere(*own->healthy_below, *own->min - *own->healthy_below) == Answer::holds) {
+    move_bound(&Condition::min);
+    move_bound(&Condition::healthy_below);
+  }
+  if (own->healthy_above &&
+      with_qps_elsewhere(at_core, *own->healthy_above - at_core) == Answer::absent) {
+    move_bound(&Condition::max);
+    move_bound(&Condition::healthy_above);
+  }
+  if (!total.min && !total.max) return;
+  if (own->min || own->max) return survey.region().conditions.push_back(total);
+  *own = total;
 }
 
 void find_size_mixes(Survey& survey) {
@@ -172,19 +205,22 @@ void find_size_mixes(Survey& survey) {
   const Condition both = *found;
   std::vector<Condition>& conditions = survey.region().conditions;
   std::erase(conditions, both);
+  Condition smallest{.feature = &feature("smallest_message")};
+  Condition largest{.feature = &feature("largest_message")};
   if (both.min) {
     const bool one_is_enough = holds_beside(survey, both.healthy_below.value_or(0) / 2);
-    conditions.push_back(
-        {.feature = &feature(one_is_enough ? "largest_message" : "smallest_message"),
-         .min = both.min,
-         .healthy_below = both.healthy_below});
+    Condition& bounded = one_is_enough ? largest : smallest;
+    bounded.min = both.min;
+    bounded.healthy_below = both.healthy_below;
   }
   if (both.max) {
     const bool one_is_enough = holds_beside(survey, *both.healthy_above);
-    conditions.push_back(
-        {.feature = &feature(one_is_enough ? "smallest_message" : "largest_message"),
-         .max = both.max,
-         .healthy_above = both.healthy_above});
+    Condition& bounded = one_is_enough ? smallest : largest;
+    bounded.max = both.max;
+    bounded.healthy_above = both.healthy_above;
+  }
+  for (const Condition& condition : {smallest, largest}) {
+    if (condition.min || condition.max) conditions.push_back(condition);
   }
 }
 
@@ -202,25 +238,29 @@ Workload mirrored(Workload workload) {
 }
 
 void find_mirrors(Survey& survey) {
-  Oracle& oracle = survey.oracle();
-  const Flow& first = survey.core().flows[0];
+  std::vector<Condition>& conditions = survey.region().conditions;
+  std::vector<Condition*> one_sided;
+  for (Condition& condition : conditions) {
+    const Feature* twin = condition.flow == 0 ? other_side(*condition.feature) : nullptr;
+    // Where both sides have a condition on one setting, both are needed.
+    if (twin != nullptr && std::ranges::count(conditions, twin, &Condition::feature) == 0)
+      one_sided.push_back(&condition);
+  }
   Workload swapped = survey.core();
   std::swap(swapped.flows[0].local, swapped.flows[0].remote);
-  const auto is_sided = [](const Condition& condition) {
-    return condition.flow == 0 && other_side(*condition.feature) != nullptr;
-  };
-  const bool differs =
-      first.local != first.remote && std::ranges::any_of(survey.region().conditions, is_sided);
-  // Where both sides have a condition on one setting, both are needed.
-  if (differs && oracle.ask(swapped) == Answer::holds) {
-    const std::vector<Condition> before = survey.region().conditions;
-    for (Condition& condition : survey.region().conditions) {
-      condition.either_side =
-          is_sided(condition) &&
-          std::ranges::count(before, other_side(*condition.feature), &Condition::feature) == 0;
+  if (!holds_on_the_other_side(survey, swapped, one_sided) && one_sided.size() > 1) {
+    for (Condition* condition : one_sided) {
+      const Knob* here = survey.find_knob(condition->feature->name);
+      const Knob* there = survey.find_knob(other_side(*condition->feature)->name);
+      if (here == nullptr || there == nullptr) continue;
+      const Workload& core = survey.core();
+      holds_on_the_other_side(survey,
+                              there->at(here->at(core, there->level(core)), here->level(core)),
+                              {&condition, 1});
     }
   }
-  if (oracle.ask(mirrored(survey.core())) == Answer::absent)
+  const Flow& first = survey.core().flows[0];
+  if (survey.oracle().ask(mirrored(survey.core())) == Answer::absent)
     survey.region().direction = {first.from, first.to};
 }
 

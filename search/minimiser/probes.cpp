@@ -72,16 +72,6 @@ bool has_amounts(const Knob& knob) {
 // These are nearly always part of a region, so grouping them would only spoil the groups.
 bool is_probed_alone(const Knob& knob) { return knob.is("transport") || knob.is("op"); }
 
-// Of the transports that were not tried, only those that could carry the requests are allowed.
-void drop_untried_choices(Survey& survey, const Knob& knob) {
-  Condition* condition = survey.find_condition(knob);
-  if (condition == nullptr) return;
-  std::erase_if(condition->in, [&](Level level) {
-    return level != knob.level(survey.core()) &&
-           !survey.oracle().can_run(knob.at(survey.core(), level));
-  });
-}
-
 }  // namespace
 
 void probe_lowest(Survey& survey) {
@@ -105,10 +95,13 @@ void probe_the_rest(Survey& survey) {
         probes.push_back({&knob, choice});
       }
     }
-    if (knob.is("transport")) drop_untried_choices(survey, knob);
     if (has_amounts(knob)) probes.push_back({&knob, knob.domain.highest()});
   }
+  // A knob that takes its ceiling up with it must not be blamed for that one's bound.
+  std::ranges::stable_partition(probes,
+                                [](const Probe& probe) { return ceiling_of(*probe.knob).empty(); });
   test_all(survey, probes);
+  survey.drop_untried_choices();
 }
 
 SampleCheck sample_inside(Survey& survey, Random& random) {

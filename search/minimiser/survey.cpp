@@ -72,7 +72,13 @@ Workload Survey::turned(const Workload& from, const Knob& knob, Level target) co
     return oracle_.can_ask(whole) && is_inside(whole) &&
            std::ranges::all_of(products_, keeps_its_margin);
   };
-  return restored(approach(from, knob, target, permits));
+  const Workload alone = approach(from, knob, target, permits);
+  const Knob* ceiling = find_knob(ceiling_of(knob), knob.flow);
+  if (ceiling == nullptr || knob.level(alone) >= target || ceiling->level(from) >= target)
+    return restored(alone);
+  const Workload roomier = approach(from, *ceiling, ceiling->domain.nearest(target), permits);
+  const Workload further = approach(roomier, knob, target, permits);
+  return restored(knob.level(further) > knob.level(alone) ? further : alone);
 }
 
 void Survey::explore(const Knob& knob, Level target) {
@@ -81,6 +87,8 @@ void Survey::explore(const Knob& knob, Level target) {
     const Workload far = turned(core_, knob, target);
     const Level reached = knob.level(far);
     const Answer answer = oracle_.ask(far);
+    if (is_choice(knob, start, target) && answer == Answer::unclear)
+      unclear_choices_.emplace_back(knob, target);
     if (answer == Answer::holds) return;
     if (answer == Answer::absent) {
       return is_choice(knob, start, reached) ? exclude_choice(knob, reached)
@@ -89,6 +97,19 @@ void Survey::explore(const Knob& knob, Level target) {
     const std::optional<Level> nearer = midpoint(knob.domain, start, reached);
     if (!nearer) return;
     target = *nearer;
+  }
+}
+
+void Survey::drop_untried_choices() {
+  for (const auto& [knob, level] : unclear_choices_) {
+    if (Condition* condition = find_condition(knob)) std::erase(condition->in, level);
+  }
+  for (const Knob& knob : knobs_) {
+    Condition* condition = find_condition(knob);
+    if (condition == nullptr) continue;
+    for (const Level level : std::vector(condition->in)) {
+      if (knob.level(turned(core_, knob, level)) != level) std::erase(condition->in, level);
+    }
   }
 }
 

@@ -23,6 +23,9 @@ class Survey {
   // conditions found so far.
   Workload turned(const Workload& from, const Knob& knob, Level target) const;
 
+  // Leaves in each list of choices only those that could be measured.
+  void drop_untried_choices();
+
   // Replaces the lower bounds on `factors` by one on the knob that multiplies them.
   void replace_by_product(const Knob& product, std::span<const Knob> factors, Level healthy);
 
@@ -54,6 +57,7 @@ class Survey {
   std::vector<Knob> products_;
   Region region_;
   std::vector<Exit> exits_;
+  std::vector<std::pair<Knob, Level>> unclear_choices_;
 };
 
 }  // namespace lurcher

@@ -187,6 +187,12 @@ std::vector<Knob> knobs_of(const Workload& workload, std::size_t flow, const Spa
   return KnobMaker(workload, flow, space).make(misalignment);
 }
 
+std::string_view ceiling_of(const Knob& knob) {
+  if (knob.is("batch")) return "send_depth";
+  if (knob.is("recv_batch")) return "recv_depth";
+  return knob.is("threads") ? "qps" : "";
+}
+
 std::optional<Level> midpoint(const Domain& domain, Level one, Level other, int steps_an_octave) {
   const auto [low, high] = std::minmax(one, other);
   if (is_word(low)) return std::nullopt;

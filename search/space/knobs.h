@@ -30,6 +30,9 @@ struct Knob {
 std::vector<Knob> knobs_of(const Workload& workload, std::size_t flow, const Space& space,
                            std::optional<Level> misalignment = std::nullopt);
 
+// The setting that this one may not exceed, or an empty name.
+std::string_view ceiling_of(const Knob& knob);
+
 using Permits = std::function<bool(const Workload&)>;
 
 // The workload with the knob as near to `target` as `permits` allows, perhaps unmoved.
