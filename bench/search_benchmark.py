@@ -66,7 +66,9 @@ def run_campaign(args: argparse.Namespace, landscape: Path, seed: int, root: Pat
 
 def print_found(name: str, by_seed: list[dict[int, int]]) -> None:
     cells = [f"{statistics.median(found[budget] for found in by_seed):g} by {budget}" for budget in by_seed[0]]
-    print(f"{name:12} {', '.join(cells)}; each seed at the end: {[max(f.values()) for f in by_seed]}")
+    mean = statistics.mean(count for found in by_seed for count in found.values())
+    print(f"{name:12} {', '.join(cells)}; mean of all {mean:.2f};",
+          f"each seed at the end: {[max(found.values()) for found in by_seed]}")
 
 
 def print_quality(campaigns: list[Campaign]) -> None:

@@ -1,0 +1,193 @@
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/search/simulated.h"
+#include "workload/writer.h"
+
+namespace lurcher {
+namespace {
+
+using testing::IsEmpty;
+using testing::SizeIs;
+
+std::vector<std::string> workloads_run(const Journal& journal) {
+  std::vector<std::string> ids;
+  for (std::uint64_t number = 1; number <= journal.tally().experiments; ++number)
+    ids.push_back(workload_id(journal.experiment(number).workload));
+  return ids;
+}
+
+std::set<std::string> anomalies_found(const sim::Profile& profile, const Settings& settings) {
+  std::set<std::string> found;
+  for (const Finding& finding : results_of(profile, settings).findings) {
+    const std::vector<std::string> names = planted_in(profile, finding.reproducer().workload());
+    EXPECT_THAT(names, testing::Not(IsEmpty())) << "a false finding";
+    found.insert(names.begin(), names.end());
+  }
+  return found;
+}
+
+TEST(Campaign, FindsEveryPublishedAnomalyOfTheSimulatedNics) {
+  EXPECT_THAT(anomalies_found(sim::find_profile("connectx6"), settings_for(3000, 1)), SizeIs(13));
+  EXPECT_THAT(anomalies_found(sim::find_profile("p2100"), settings_for(1000, 1)), SizeIs(5));
+}
+
+TEST(Campaign, AnnealingFollowsACounterToWhatRandomDrawsMiss) {
+  const sim::Profile profile = profile_with(R"(anomalies:
+    - name: needle
+      keeps: 50%
+      counter: misses
+      when:
+        - {feature: transport, in: [uc]}
+        - {feature: mtu, in: [512]}
+        - {feature: qps, min: 4000}
+        - {feature: batch, min: 100}
+        - {feature: sges, min: 12}
+        - {feature: remote.mrs, min: 30000})");
+  std::map<StrategyKind, std::size_t> successes;
+  for (const StrategyKind kind : {StrategyKind::anneal, StrategyKind::random}) {
+    for (std::uint64_t seed = 1; seed <= 5; ++seed) {
+      Settings settings = settings_for(500, seed);
+      settings.strategy.kind = kind;
+      successes[kind] += anomalies_found(profile, settings).size();
+    }
+  }
+  EXPECT_GE(successes[StrategyKind::anneal], 4);
+  EXPECT_LE(successes[StrategyKind::random], 1);
+}
+
+TEST(Campaign, ADisturbedButHealthyNicGivesNoFinding) {
+  const Results results = results_of(profile_with(""), settings_for(1500, 1));
+  EXPECT_THAT(results.findings, IsEmpty());
+  EXPECT_GT(results.dismissed, 0);
+}
+
+TEST(Campaign, TheBudgetCountsEveryRunAndWhatItCutsOffIsUnconfirmed) {
+  const ScratchFolder folder;
+  Journal journal = Journal::create(folder / "c", settings_for(1000, 1));
+  const sim::Profile profile =
+      profile_with("anomalies: [{name: wide, keeps: 50%, when: [{feature: qps, min: 100}]}]");
+  run_on(profile, journal);
+  const std::uint64_t cut = journal.results().findings.at(0).first_seen + 8;
+
+  Journal shorter = Journal::create(folder / "d", settings_for(cut, 1));
+  run_on(profile, shorter);
+  EXPECT_EQ(shorter.tally().experiments, cut);
+  EXPECT_THAT(shorter.results().findings, IsEmpty());
+  ASSERT_THAT(shorter.results().unconfirmed, SizeIs(1));
+  EXPECT_THAT(shorter.results().unconfirmed[0].reason,
+              testing::HasSubstr("before it was minimised"));
+}
+
+class EachStrategy : public testing::TestWithParam<StrategyKind> {};
+
+TEST_P(EachStrategy, ASeedGivesTheSameCampaignAlsoAcrossResumes) {
+  const sim::Profile profile = sim::find_profile("p2100");
+  const ScratchFolder folder;
+  const auto run_in_steps = [&](const std::string& name, std::uint64_t seed,
+                                const std::vector<std::uint64_t>& budgets) {
+    Settings settings = settings_for(0, seed);
+    settings.strategy.kind = GetParam();
+    Journal::create(folder / name, settings);
+    for (const std::uint64_t budget : budgets) {
+      Journal journal = Journal::open_to_write(folder / name);
+      settings.budget.experiments = budget;
+      journal.save(settings);
+      run_on(profile, journal);
+    }
+    const Journal journal = Journal::open_to_read(folder / name);
+    return std::pair(workloads_run(journal), results_json(journal.results()).dump());
+  };
+  const auto straight = run_in_steps("straight", 7, {350});
+  EXPECT_EQ(run_in_steps("resumed", 7, {5, 61, 170, 350}), straight);
+  EXPECT_NE(run_in_steps("other", 8, {350}).first, straight.first);
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, EachStrategy, testing::ValuesIn(every<StrategyKind>()));
+
+TEST(Campaign, AJournalOfAnotherSearchKeepsItsFindingsAndGoesOn) {
+  const sim::Profile profile = sim::find_profile("connectx6");
+  const ScratchFolder folder;
+  Journal journal = Journal::create(folder / "c", settings_for(300, 1));
+  run_on(profile, journal);
+  const std::vector<std::string> earlier = workloads_run(journal);
+  const Results before = journal.results();
+  ASSERT_THAT(before.findings, testing::Not(IsEmpty()));
+
+  journal.save(settings_for(500, 2));
+  run_on(profile, journal);
+  std::vector<std::string> later = workloads_run(journal);
+  ASSERT_THAT(later, SizeIs(500));
+  later.resize(earlier.size());
+  EXPECT_EQ(later, earlier);
+  for (std::size_t i = 0; i < before.findings.size(); ++i)
+    EXPECT_EQ(journal.results().findings.at(i).first_seen, before.findings[i].first_seen);
+}
+
+// A simulator whose runs end as the test says.
+class Tampered : public Testbed {
+ public:
+  using Tamper = std::function<void(const Workload&, const RunPlan&, Measurement&)>;
+
+  explicit Tampered(Tamper tamper) : tamper_(std::move(tamper)) {}
+  const Capabilities& capabilities() const override { return inner_->capabilities(); }
+  Measurement run(const Workload& workload, const RunPlan& plan) override {
+    Measurement measurement = inner_->run(workload, plan);
+    tamper_(workload, plan, measurement);
+    return measurement;
+  }
+
+ private:
+  std::unique_ptr<Testbed> inner_ = sim::open_simulator(profile_with(""));
+  Tamper tamper_;
+};
+
+void run_tampered(Journal& journal, const Tampered::Tamper& tamper) {
+  run_campaign(journal, {.open_testbed = [&] { return std::make_unique<Tampered>(tamper); }});
+}
+
+TEST(Campaign, AWorkloadThatKillsAHostTwiceIsAFindingAndIsNotRunAgain) {
+  const ScratchFolder folder;
+  Settings settings = settings_for(150, 1);
+  settings.space = {"few", "flow: {op: write, qps: [1, 2, 77]}"};
+  Journal journal = Journal::create(folder / "c", settings);
+  int deaths = 0;
+  run_tampered(journal, [&](const Workload& workload, const RunPlan&, Measurement& measurement) {
+    if (workload.flows[0].qps != 77) return;
+    measurement = not_measured(Outcome::lost, "the host went away");
+    ++deaths;
+  });
+  ASSERT_THAT(journal.results().findings, SizeIs(1));
+  EXPECT_EQ(journal.results().findings[0].symptom(), Symptom::host_failure);
+  EXPECT_EQ(deaths, 2);
+}
+
+TEST(Campaign, FailedSetUpsAreNoFindingsAndEndItWithTheirCause) {
+  const ScratchFolder folder;
+  Journal journal = Journal::create(folder / "c", settings_for(300, 1));
+  EXPECT_THROW(run_tampered(journal,
+                            [](const Workload&, const RunPlan& plan, Measurement& measurement) {
+                              if (plan.serial > 80)
+                                measurement = not_measured(Outcome::failed, "no route");
+                            }),
+               EnvironmentError);
+  EXPECT_THAT(journal.results().findings, IsEmpty());
+  EXPECT_EQ(journal.standing().status, Status::stopped);
+  EXPECT_THAT(journal.standing().reason, testing::HasSubstr("no route"));
+}
+
+TEST(Campaign, StopsSendingWhenPausesOutlastTheTraffic) {
+  const ScratchFolder folder;
+  Journal journal = Journal::create(folder / "c", settings_for(300, 1));
+  EXPECT_THROW(run_tampered(journal,
+                            [](const Workload&, const RunPlan& plan, Measurement& measurement) {
+                              if (plan.serial == 80) measurement.lingering = measurement.endpoints;
+                            }),
+               EnvironmentError);
+  EXPECT_EQ(journal.tally().experiments, 80);
+  EXPECT_THAT(journal.results().unconfirmed, SizeIs(1));
+}
+
+}  // namespace
+}  // namespace lurcher

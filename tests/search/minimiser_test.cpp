@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "search/minimiser/merge.h"
+#include "support/yaml.h"
+#include "tests/search/property.h"
+#include "tests/search/simulated.h"
+#include "workload/reader.h"
+
+namespace lurcher {
+namespace {
+
+using testing::IsEmpty;
+using testing::SizeIs;
+using testing::UnorderedElementsAre;
+
+sim::Profile collapsing_when(const std::string& conditions) {
+  return profile_with("anomalies: [{name: planted, keeps: 40%, when: [" + conditions + "]}]");
+}
+
+Results minimised(const sim::Profile& profile, const Workload& workload, std::uint64_t seed = 1) {
+  Settings settings = settings_for(400, seed);
+  settings.subject = workload;
+  return results_of(profile, settings);
+}
+
+// The conditions found, once the evidence has been checked against what was planted.
+std::vector<std::string> conditions_found(const std::string& planted, const std::string& flows) {
+  const sim::Profile profile = collapsing_when(planted);
+  const Results results = minimised(profile, parse_workload("flows: [" + flows + "]"));
+  const Finding& finding = results.findings.at(0);
+  const Workload& neighbour = finding.evidence.healthy_neighbour.value().workload();
+  EXPECT_THAT(planted_in(profile, finding.reproducer().workload()), SizeIs(1));
+  EXPECT_THAT(planted_in(profile, neighbour), IsEmpty());
+  EXPECT_TRUE(finding.evidence.region.contains(finding.reproducer().workload()));
+  EXPECT_FALSE(finding.evidence.region.contains(neighbour));
+  return conditions_of(finding);
+}
+
+const std::string kBusyFlow =
+    "{qps: 700, threads: 4, batch: 20, send_depth: 900, mtu: 1024, local: {mrs: 50, numa: far},"
+    " requests: [{op: write, sges: [64, 9000, 9000]}, {op: send, sges: [300]}]}";
+const std::string kFlowBack = "{from: b, to: a, qps: 30, requests: [{op: send, sges: [2048]}]}";
+
+TEST(Minimiser, DropsAllThatIsNotNeededAndBisectsTheRest) {
+  EXPECT_THAT(conditions_found("{feature: qps, min: 96}, {feature: batch, min: 8}",
+                               kBusyFlow + "," + kFlowBack),
+              UnorderedElementsAre("qps is at least 96", "batch is at least 8"));
+}
+
+TEST(Minimiser, FindsBothEndsOfABand) {
+  EXPECT_THAT(conditions_found("{feature: batch, min: 12, max: 24}", kBusyFlow),
+              UnorderedElementsAre("batch is between 12 and 24"));
+}
+
+TEST(Minimiser, FindsThatAPlainSettingIsNeeded) {
+  EXPECT_THAT(conditions_found("{feature: qps, min: 64}, {feature: batch, max: 1}, "
+                               "{feature: transport, in: [rc]}, {feature: op, in: [write]}",
+                               "{qps: 500, requests: [{op: write, sges: [4096]}]}"),
+              UnorderedElementsAre("qps is at least 64", "batch is at most 1", "transport is rc",
+                                   "op is write"));
+}
+
+TEST(Minimiser, KeepsAMixOfSizes) {
+  EXPECT_THAT(conditions_found(
+                  "{feature: smallest_message, max: 512}, {feature: largest_message, min: 16KiB}",
+                  kBusyFlow),
+              UnorderedElementsAre("smallest_message is at most 512 B",
+                                   "largest_message is at least 16 KiB"));
+}
+
+TEST(Minimiser, FindsAMisalignment) {
+  EXPECT_THAT(conditions_found("{feature: message_size, not_multiple_of: 64}",
+                               "{qps: 8, requests: [{op: write, sges: [70001]}]}"),
+              UnorderedElementsAre("message_size is not a multiple of 64 B"));
+}
+
+TEST(Minimiser, StatesAProductAndNotItsFactors) {
+  EXPECT_THAT(
+      conditions_found("{feature: bytes_in_flight, min: 96MiB}",
+                       "{qps: 40, send_depth: 300, requests: [{op: write, sges: [65536]}]}"),
+      UnorderedElementsAre("bytes_in_flight is at least 96 MiB"));
+}
+
+TEST(Minimiser, SaysWhyASecondFlowIsNeeded) {
+  EXPECT_THAT(
+      conditions_found("{feature: bidirectional, in: [true]}, {feature: total_qps, min: 129}",
+                       kBusyFlow + "," + kFlowBack),
+      UnorderedElementsAre("bidirectional is true",
+                           testing::StartsWith("total_qps is at least 1")));
+}
+
+TEST(Minimiser, FoldsTheTwoSidesWhereBothHold) {
+  EXPECT_THAT(conditions_found("{feature: local.mrs, min: 32, either_side: true}", kBusyFlow),
+              UnorderedElementsAre("mrs on either side is at least 32"));
+}
+
+TEST(Minimiser, SeparatesTwoAnomaliesHitAtOnce) {
+  const sim::Profile profile = profile_with(R"(anomalies:
+    - {name: many QPs, keeps: 50%, when: [{feature: qps, min: 256}]}
+    - {name: deep queue, keeps: 60%, when: [{feature: send_depth, min: 512}]})");
+  const Results results = minimised(profile, parse_workload("flows: [" + kBusyFlow + "]"));
+  ASSERT_THAT(results.findings, testing::Not(IsEmpty()));
+  for (const Finding& finding : results.findings) {
+    EXPECT_THAT(planted_in(profile, finding.reproducer().workload()), SizeIs(1));
+    EXPECT_THAT(conditions_of(finding), SizeIs(1));
+  }
+}
+
+TEST(Minimiser, AHealthyWorkloadGivesNoFinding) {
+  const Results results = minimised(profile_with(""), parse_workload("flows: [" + kBusyFlow + "]"));
+  EXPECT_THAT(results.findings, IsEmpty());
+  EXPECT_THAT(results.notes, testing::Contains(testing::HasSubstr("nothing to minimise")));
+}
+
+TEST(Minimiser, EveryBoundBracketsThePlantedOne) {
+  expect_always(25, [] {
+    const auto qps = *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<Level>(20, 700));
+    const auto batch = *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<Level>(20, 120));
+    const sim::Profile profile = collapsing_when(
+        fmt::format("{{feature: qps, min: {}}}, {{feature: batch, max: {}}}", qps, batch));
+    const Results results =
+        minimised(profile, parse_workload("flows: [" + kBusyFlow + "]"), any_seed());
+    const std::vector<Condition>& found = results.findings.at(0).evidence.region.conditions;
+    RC_ASSERT(found.size() == 2U);
+    for (const Condition& condition : found) {
+      if (condition.feature->name == "qps") {
+        RC_ASSERT(condition.healthy_below.value() < qps && qps <= condition.min.value());
+      } else {
+        RC_ASSERT(condition.max.value() <= batch && batch < condition.healthy_above.value());
+      }
+    }
+  });
+}
+
+Region region_of(const std::string& conditions) {
+  return read_region(parse_yaml("when: [" + conditions + "]", "region").require("when"));
+}
+
+TEST(Merging, TwoViewsOfOneRegionBecomeTheirHull) {
+  EXPECT_EQ(merge_regions(region_of("{feature: qps, min: 64}, {feature: op, in: [send]}"),
+                          region_of("{feature: qps, min: 48}, {feature: op, in: [read]}")),
+            region_of("{feature: qps, min: 48}, {feature: op, in: [send, read]}"));
+}
+
+TEST(Merging, BandsWithAGapAndUnrelatedRegionsStayApart) {
+  EXPECT_FALSE(merge_regions(region_of("{feature: qps, min: 4, max: 8}"),
+                             region_of("{feature: qps, min: 64, max: 128}")));
+  EXPECT_FALSE(merge_regions(region_of("{feature: qps, min: 64}, {feature: sges, min: 4}"),
+                             region_of("{feature: qps, min: 64}, {feature: batch, min: 8}")));
+}
+
+}  // namespace
+}  // namespace lurcher
