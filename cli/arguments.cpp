@@ -109,6 +109,20 @@ void add_minimize(CLI::App& app, Command& command, StartCommand& start) {
   add_start_options(minimize, start);
 }
 
+void add_paths(CLI::App& app, Command& command, PathsCommand& options) {
+  CLI::App& paths = add_command(app, command, options, "paths",
+                                "Probe each NIC's paths to memory, GPUs and other NICs",
+                                "lurcher paths --testbed local:mlx5_0,mlx5_1");
+  add_testbed(paths, options.testbed);
+  add_parsed(paths, "--seconds", "S", "How long each probe lasts (default 0.1)",
+             [&](const Node& value) { options.seconds = positive_duration(value); });
+  paths
+      .add_option("--out", options.out,
+                  "Also write DIR/paths.json, which that folder's report shows")
+      ->type_name("DIR");
+  paths.add_flag("--json", options.json, "Print the paths and suspects as JSON");
+}
+
 void add_measure(CLI::App& app, Command& command, MeasureCommand& options) {
   CLI::App& measure = add_command(app, command, options, "measure", "Run one workload and judge it",
                                   "lurcher measure workload.yaml --testbed lab --seconds 5");
@@ -263,6 +277,9 @@ Command parse_arguments(int argc, char** argv) {
   add_check(app, command, check_options);
   ImportCommand import_options;
   add_import(app, command, import_options);
+
+  PathsCommand paths_options;
+  add_paths(app, command, paths_options);
 
   AgentCommand agent_options;
   add_command(app, command, agent_options, "agent",

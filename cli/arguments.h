@@ -38,6 +38,13 @@ struct MeasureCommand {
   bool json = false;
 };
 
+struct PathsCommand {
+  std::string testbed;
+  Seconds seconds{0.1};
+  std::optional<std::string> out;
+  bool json = false;
+};
+
 struct ReportCommand {
   std::vector<std::string> folders;
   std::optional<std::string> out;
@@ -92,9 +99,9 @@ struct AgentCommand {
 };
 
 // An ExitCode stands for help or a usage error, already printed. Throws InputError.
-using Command = std::variant<ExitCode, StartCommand, ResumeCommand, MeasureCommand, ReportCommand,
-                             ReplayCommand, CheckCommand, ImportCommand, SchemaCommand,
-                             ManualCommand, AgentCommand>;
+using Command = std::variant<ExitCode, StartCommand, ResumeCommand, MeasureCommand, PathsCommand,
+                             ReportCommand, ReplayCommand, CheckCommand, ImportCommand,
+                             SchemaCommand, ManualCommand, AgentCommand>;
 Command parse_arguments(int argc, char** argv);
 
 }  // namespace lurcher

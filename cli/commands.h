@@ -7,6 +7,7 @@ namespace lurcher {
 ExitCode execute(const StartCommand& command);
 ExitCode execute(const ResumeCommand& command);
 ExitCode execute(const MeasureCommand& command);
+ExitCode execute(const PathsCommand& command);
 ExitCode execute(const ReportCommand& command);
 ExitCode execute(const ReplayCommand& command);
 ExitCode execute(const CheckCommand& command);

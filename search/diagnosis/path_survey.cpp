@@ -53,6 +53,8 @@ void json_fields(JsonFields auto& field, PathResult& path) {
   field("status", path.status);
   figure_fields(field, "gbps", "latency_s", path.measured);
   figure_fields(field, "baseline_gbps", "baseline_latency_s", path.baseline);
+  field("tolerance", path.tolerance.bandwidth);
+  field("latency_tolerance", path.tolerance.latency);
   field("reason", path.reason);
 }
 
@@ -71,7 +73,7 @@ void json_fields(JsonFields auto& field, Suspect& suspect) {
 
 void json_fields(JsonFields auto& field, PathSurvey& survey) {
   field("fidelity", survey.fidelity);
-  field("tolerance", survey.tolerance);
+
   field.always("paths", survey.paths);
   field.always("suspects", survey.suspects);
 }

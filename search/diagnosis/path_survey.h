@@ -13,6 +13,12 @@ struct PathFigures {
   Seconds latency{};  // of one small WRITE, from posting to completion
 };
 
+// How far off its baseline a path may be.
+struct PathTolerance {
+  double bandwidth = 0;
+  double latency = 0;
+};
+
 // From a NIC to a memory node or a GPU of its own host, or to another NIC.
 struct PathResult {
   enum class Kind { memory, gpu, nic };
@@ -25,7 +31,8 @@ struct PathResult {
   Status status = Status::unmeasured;
   std::optional<PathFigures> measured;
   std::optional<PathFigures> baseline;  // what paths of its shape reach
-  std::string reason;                   // why it was not measured
+  PathTolerance tolerance;
+  std::string reason;  // why it was not measured
 
   std::string name() const { return from + "->" + to; }
 };
@@ -66,7 +73,7 @@ Names names_of(Suspect::State);
 
 struct PathSurvey {
   Fidelity fidelity = Fidelity::hardware;
-  double tolerance = 0;  // how far off its baseline a path had to be
+
   std::vector<PathResult> paths;
   std::vector<Suspect> suspects;
 };

@@ -16,6 +16,7 @@ using PathStatus = PathResult::Status;
 
 constexpr Bytes kSmallProbe = 1;
 constexpr Bytes kLargeProbe = 128 * kKiB;
+constexpr std::uint64_t kEnoughProbes = 8;
 constexpr double kUsualTolerance = 0.2;
 constexpr double kMostTolerance = 0.6;
 constexpr double kFullLink = 0.9;
@@ -43,6 +44,19 @@ std::optional<PathFigures> figures_of(const Route& route, const std::optional<Ti
   return PathFigures{capped ? route.port.value_or(rate) : rate, timing->small};
 }
 
+// Between two timings of the same path, as the logarithm of their ratio.
+struct Gaps {
+  std::vector<double> small;
+  std::vector<double> large;
+};
+
+// Three deviations. The median gap between two timings is 0.95 of one.
+double tolerance_for(std::vector<double> gaps) {
+  std::ranges::sort(gaps);
+  const double deviation = gaps.empty() ? 0 : gaps[(gaps.size() - 1) / 2] / 0.95;
+  return std::clamp(3 * deviation, kUsualTolerance, kMostTolerance);
+}
+
 class Surveyor {
  public:
   Surveyor(Testbed& testbed, const SurveyPlan& plan)
@@ -58,16 +72,19 @@ class Surveyor {
     if (std::ranges::none_of(routes_, [](const Route& one) { return !!one.result.measured; })) {
       throw EnvironmentError("no path could be measured: " + routes_.front().result.reason);
     }
-    tolerance_ = std::clamp(3 * noise(), kUsualTolerance, kMostTolerance);
+    for (Route& route : routes_) {
+      const Gaps& gaps = gaps_[route.shape];
+      route.result.tolerance = {tolerance_for(gaps.large), tolerance_for(gaps.small)};
+    }
     set_baselines(routes_);
     for (Route& route : routes_) {
       if (!route.result.measured) continue;
       route.result.reason.clear();
       route.result.status = stays_slow(route) ? PathStatus::slow : PathStatus::normal;
     }
-    PathSurvey survey{testbed_.capabilities().fidelity, tolerance_};
+    PathSurvey survey{testbed_.capabilities().fidelity};
     for (const Route& route : routes_) survey.paths.push_back(route.result);
-    survey.suspects = find_suspects(routes_, tolerance_);
+    survey.suspects = find_suspects(routes_);
     return survey;
   }
 
@@ -89,7 +106,12 @@ class Surveyor {
     if (const auto misfit = find_misfit(workload, testbed_.capabilities())) {
       return not_measured(Outcome::unsupported, misfit->message);
     }
-    Measurement measurement = testbed_.run(workload, {.seconds = plan_.seconds, .serial = ++runs_});
+    // A testbed would go on for its slowest counters, and a probe needs none of them.
+    const auto is_enough = [&](const Measurement& so_far) {
+      return so_far.seconds >= plan_.seconds && so_far.flows[0].completions >= kEnoughProbes;
+    };
+    Measurement measurement = testbed_.run(
+        workload, {.seconds = plan_.seconds, .serial = ++runs_, .is_enough = is_enough});
     if (measurement.lingering) {
       throw EnvironmentError("pause frames went on after a probe had stopped, so no more is sent");
     }
@@ -140,26 +162,15 @@ class Surveyor {
     const auto [entry, is_first] = best_.try_emplace(&route, *timing);
     Timing& best = entry->second;
     if (!is_first) {
-      small_gaps_.push_back(std::abs(std::log(timing->small / best.small)));
-      large_gaps_.push_back(std::abs(std::log(timing->large / best.large)));
+      gaps_[route.shape].small.push_back(std::abs(std::log(timing->small / best.small)));
+      gaps_[route.shape].large.push_back(std::abs(std::log(timing->large / best.large)));
     }
     best = {std::min(best.small, timing->small), std::min(best.large, timing->large)};
     route.result.measured = figures_of(route, best);
   }
 
-  // The median gap between two readings is 0.95 deviations of one.
-  double noise() {
-    double most = 0;
-    for (std::vector<double>* gaps : {&large_gaps_, &small_gaps_}) {
-      std::ranges::sort(*gaps);
-      if (!gaps->empty()) most = std::max(most, (*gaps)[gaps->size() / 2] / 0.95);
-    }
-    return most;
-  }
-
-  bool is_slow(const Route& route, const std::optional<PathFigures>& figures) const {
-    const std::optional<PathFigures>& baseline = route.result.baseline;
-    return figures && baseline && lapse_of(*figures, *baseline, tolerance_).any();
+  static bool is_slow(const Route& route, const std::optional<PathFigures>& figures) {
+    return lapse_of(route.result, figures).any();
   }
 
   // A healthy path, and if there is one, of the same shape.
@@ -194,9 +205,7 @@ class Surveyor {
   std::size_t done_ = 0;
   std::uint64_t runs_ = 0;
   std::map<const Route*, Timing> best_;
-  std::vector<double> large_gaps_;
-  std::vector<double> small_gaps_;
-  double tolerance_ = kUsualTolerance;
+  std::map<Shape, Gaps> gaps_;
 };
 
 }  // namespace

@@ -60,11 +60,11 @@ bool is_detour(const HostLink& link) {
 // What the other paths have shown of each link.
 class Alibis {
  public:
-  Alibis(const std::vector<Route>& routes, double tolerance) : tolerance_(tolerance) {
+  explicit Alibis(const std::vector<Route>& routes) {
     for (const Route& route : routes) {
       const PathResult& path = route.result;
       if (!path.measured || !path.baseline) continue;
-      const Lapse lapse = lapse_of(*path.measured, *path.baseline, tolerance);
+      const Lapse lapse = lapse_of(path, path.measured);
       for (const HostLink& link : route.links) {
         if (!lapse.bandwidth) carried_[link] = std::max(carried_[link], path.measured->bandwidth);
         if (!lapse.latency) prompt_.insert(link);
@@ -76,14 +76,14 @@ class Alibis {
   // design says nothing of a link that has lost half its lanes.
   Links accused_by(const Route& route) const {
     const PathFigures seen = route.result.measured.value_or(PathFigures{});
-    const Lapse lapse = lapse_of(seen, route.result.baseline.value_or(seen), tolerance_);
+    const Lapse lapse = lapse_of(route.result, seen);
+    const BitRate clearly_more = seen.bandwidth * (1 + route.result.tolerance.bandwidth / 2);
     Links narrow;
     Links late;
     Links both;
     for (const HostLink& link : route.links) {
       const auto carried = carried_.find(link);
-      const bool cleared =
-          carried != carried_.end() && carried->second > seen.bandwidth * (1 + tolerance_ / 2);
+      const bool cleared = carried != carried_.end() && carried->second > clearly_more;
       // A detour always costs time.
       const bool may_be_narrow = lapse.bandwidth && !cleared && (lapse.latency || !is_detour(link));
       const bool may_be_late = lapse.latency && !prompt_.contains(link);
@@ -96,7 +96,6 @@ class Alibis {
   }
 
  private:
-  double tolerance_;
   std::map<HostLink, BitRate> carried_;
   Links prompt_;
 };
@@ -149,10 +148,12 @@ Suspect most_accused(std::vector<Accusation>& open, Suspect::State state) {
 
 }  // namespace
 
-Lapse lapse_of(const PathFigures& figures, const PathFigures& baseline, double tolerance) {
+Lapse lapse_of(const PathResult& path, const std::optional<PathFigures>& figures) {
+  if (!figures || !path.baseline) return {};
   return {figures
-              .bandwidth<baseline.bandwidth*(1 - tolerance), figures.latency*(1 - tolerance)>
-                  baseline.latency};
+              ->bandwidth<path.baseline->bandwidth*(1 - path.tolerance.bandwidth),
+                          figures->latency*(1 - path.tolerance.latency)>
+                  path.baseline->latency};
 }
 
 void set_baselines(std::vector<Route>& routes) {
@@ -164,8 +165,8 @@ void set_baselines(std::vector<Route>& routes) {
   }
 }
 
-std::vector<Suspect> find_suspects(const std::vector<Route>& routes, double tolerance) {
-  const Alibis alibis(routes, tolerance);
+std::vector<Suspect> find_suspects(const std::vector<Route>& routes) {
+  const Alibis alibis(routes);
   std::vector<Accusation> accusations;
   std::vector<Accusation> unexplained;
   for (const Route& route : routes) {

@@ -6,19 +6,19 @@
 
 namespace lurcher {
 
-// Which of a reading's figures lie further from the baseline than `tolerance`.
+// Which of a reading's figures lie further from the path's baseline than it tolerates.
 struct Lapse {
   bool bandwidth = false;
   bool latency = false;
 
   bool any() const { return bandwidth || latency; }
 };
-Lapse lapse_of(const PathFigures& figures, const PathFigures& baseline, double tolerance);
+Lapse lapse_of(const PathResult& path, const std::optional<PathFigures>& figures);
 
 // Gives each measured route the figures that its peers reach, or that its shape should.
 void set_baselines(std::vector<Route>& routes);
 
 // The fewest links that explain the slow routes.
-std::vector<Suspect> find_suspects(const std::vector<Route>& routes, double tolerance);
+std::vector<Suspect> find_suspects(const std::vector<Route>& routes);
 
 }  // namespace lurcher
