@@ -42,15 +42,14 @@ class BufferWalk {
   BufferWalk(std::span<const Region> mrs, Bytes mr_size, const Memory& memory, Share share);
 
   Region next(Bytes length) {
+    Bytes depth = depth_ + length > room_ ? 0 : depth_;
     if (order_ == AccessOrder::random) {
-      depth_ = kLineBytes * random_.below((room_ - length) / kLineBytes + 1);
-    } else if (depth_ + length > room_) {
-      depth_ = 0;
+      depth = kLineBytes * random_.below((room_ - length) / kLineBytes + 1);
     }
-    const Region buffer{mrs_[mr_].address + depth_, mrs_[mr_].key};
-    widest_ = std::max(widest_, length);
-    if (++mr_ == mrs_.size()) end_lap();
-    return buffer;
+    const Region mr = mrs_[mr_];
+    reach_ = std::max(reach_, depth + length);
+    if (++mr_ == count_) end_lap();
+    return {mr.address + depth, mr.key};
   }
 
   // Whether what follows is the whole walk over again, if it began with this length too.
@@ -60,19 +59,19 @@ class BufferWalk {
 
  private:
   void end_lap() {
-    if (order_ == AccessOrder::sequential) depth_ += round_up(widest_, kLineBytes);
-    if (depth_ >= room_) depth_ = 0;
+    if (order_ == AccessOrder::sequential) depth_ = round_up(reach_, kLineBytes);
     mr_ = 0;
-    widest_ = 0;
+    reach_ = 0;
   }
 
   std::vector<Region> mrs_;  // with the offset added
   Bytes room_;
   AccessOrder order_;
   QuickRandom random_;
-  std::size_t mr_ = 0;
+  std::uint32_t count_ = 0;
+  std::uint32_t mr_ = 0;
   Bytes depth_ = 0;
-  Bytes widest_ = 0;  // in this lap
+  Bytes reach_ = 0;  // the farthest end of a buffer in this lap
 };
 
 }  // namespace lurcher::verbs

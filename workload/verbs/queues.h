@@ -25,7 +25,7 @@ class CompletionQueues {
   // Empties each CQ into `take`, which must post nothing that could keep it from ending. Returns
   // the number of completions.
   template <typename Take>
-  std::size_t poll(Take take) {
+  [[gnu::always_inline]] std::size_t poll(Take take) {
     std::size_t total = 0;
     for (const CqHandle& cq : cqs_) {
       for (int count = kPollBatch; count == kPollBatch;) {

@@ -59,9 +59,11 @@ bool RequestWriter::starts_over() const {
 }
 
 RequestRing::RequestRing(const Flow& flow, const FlowRegions& regions, Share share,
-                         Building building)
+                         Building building, std::uint32_t signal_every)
     : writer_(flow, regions, share),
       batch_(flow.batch),
+      signal_every_(signal_every),
+      is_signalled_(batch_ % signal_every == 0),
       sges_each_(static_cast<std::uint32_t>(std::max<std::size_t>(longest_sg_list(flow), 1))) {
   if (building == Building::beforehand_if_short) period_ = find_period();
   requests_.resize(std::max(period_, batch_));
@@ -70,6 +72,14 @@ RequestRing::RequestRing(const Flow& flow, const FlowRegions& regions, Share sha
     requests_[i].sg_list = &sges_[std::size_t{i} * sges_each_];
     if ((i + 1) % batch_ != 0) requests_[i].next = &requests_[i + 1];
     if (period_ != 0) writer_.write(i % writer_.cycle_length(), requests_[i]);
+  }
+  add_signals();
+}
+
+void RequestRing::add_signals() {
+  if (!is_signalled_) return;
+  for (std::size_t i = signal_every_ - 1; i < requests_.size(); i += signal_every_) {
+    requests_[i].send_flags |= IBV_SEND_SIGNALED;
   }
 }
 
@@ -100,6 +110,7 @@ ibv_send_wr* RequestRing::rewrite(std::uint32_t& phase) {
     if (++next == writer_.cycle_length()) next = 0;
   }
   phase = next;
+  add_signals();
   return requests_.data();
 }
 

@@ -22,9 +22,10 @@ class RequestWriter {
 
   std::uint32_t cycle_length() const { return static_cast<std::uint32_t>(forms_.size()); }
 
-  // `request.sg_list` must have room for the longest list. The link and the ID are left alone.
+  // `request.sg_list` must have room for the longest list. The ID becomes the phase.
   void write(std::uint32_t phase, ibv_send_wr& request) {
     const Form& form = forms_[phase];
+    request.wr_id = phase;
     request.opcode = form.opcode;
     request.send_flags = form.flags;
     request.num_sge = static_cast<int>(form.sges.size());
@@ -69,12 +70,16 @@ class RequestWriter {
 class RequestRing {
  public:
   enum class Building { beforehand_if_short, as_posted };
-  RequestRing(const Flow& flow, const FlowRegions& regions, Share share, Building building);
+  RequestRing(const Flow& flow, const FlowRegions& regions, Share share, Building building,
+              std::uint32_t signal_every);
+
+  // Whether the signals fall on the same requests of every batch, and so are built in.
+  bool is_signalled() const { return is_signalled_; }
 
   // A QP's place in the ring. QPs start at the head of a cycle, as far apart as can be.
   std::uint32_t first_cursor(std::size_t qp, std::size_t qps) const;
 
-  // The next batch of the QP at `cursor`, contiguous and unsignalled.
+  // The next batch of the QP at `cursor`, contiguous.
   ibv_send_wr* take(std::uint32_t& cursor) {
     if (period_ == 0) return rewrite(cursor);
     ibv_send_wr* batch = &requests_[cursor];
@@ -84,10 +89,13 @@ class RequestRing {
 
  private:
   std::uint32_t find_period() const;
+  void add_signals();
   ibv_send_wr* rewrite(std::uint32_t& phase);
 
   RequestWriter writer_;
   std::uint32_t batch_;
+  std::uint32_t signal_every_;
+  bool is_signalled_;
   std::uint32_t sges_each_;
   std::uint32_t period_ = 0;  // in requests; 0 while they are rewritten
   std::vector<ibv_send_wr> requests_;

@@ -1,7 +1,9 @@
 #include "workload/verbs/sender.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "support/error.h"
 #include "workload/verbs/pacer.h"
 
 namespace lurcher::verbs {
@@ -39,23 +41,74 @@ std::vector<Stretch> stretches_of(const Flow& flow, std::uint32_t length) {
   return stretches;
 }
 
+// Indexed by the phase of their last request, which is that request's ID.
+std::vector<Stretch> by_last_phase(const std::vector<Stretch>& stretches) {
+  std::vector<Stretch> turned(stretches.size());
+  for (const Stretch& stretch : stretches) {
+    turned[(stretch.next_phase + stretches.size() - 1) % stretches.size()] = stretch;
+  }
+  return turned;
+}
+
 // One QP's send queue.
 struct Lane {
   ibv_qp* qp = nullptr;
   Lane* next = nullptr;  // among those with room for a batch
-  std::uint32_t room = 0;
+  std::uint64_t posted = 0;
+  std::uint64_t completed = 0;
   std::uint32_t cursor = 0;
   std::uint32_t before_signal = 0;  // unsignalled requests still to post
-  std::uint32_t completed_phase = 0;
-  std::uint64_t completed = 0;
   bool is_queued = false;
   bool takes_posts = true;
   bool has_failed = false;
 };
 
+// Finds a completion's lane, so that QPs can share work requests whose IDs name none.
+class LanesByNumber {
+ public:
+  explicit LanesByNumber(std::span<Lane> lanes)
+      : slots_(std::bit_ceil(4 * lanes.size())), shift_(32 - std::countr_zero(slots_.size())) {
+    for (Lane& lane : lanes) slots_[slot_of(lane.qp->qp_num)] = {&lane, lane.qp->qp_num};
+  }
+
+  Lane& at(std::uint32_t number) const {
+    Lane* lane = slots_[slot_of(number)].lane;
+    if (lane == nullptr) throw EnvironmentError("the device completed a request of an unknown QP");
+    return *lane;
+  }
+
+ private:
+  struct Slot {
+    Lane* lane = nullptr;
+    std::uint32_t number = 0;
+  };
+
+  std::size_t slot_of(std::uint32_t number) const {
+    std::size_t slot = number * 0x9e3779b9U >> shift_;
+    while (slots_[slot].number != number && slots_[slot].lane != nullptr) {
+      slot = (slot + 1) & (slots_.size() - 1);
+    }
+    return slot;
+  }
+
+  std::vector<Slot> slots_;
+  int shift_;
+};
+
+std::vector<Lane> lanes_of(const Station& station, const RequestRing& ring,
+                           std::uint32_t interval) {
+  std::vector<Lane> lanes;
+  lanes.reserve(station.qps.size());
+  for (ibv_qp* qp : station.qps) {
+    lanes.push_back({.qp = qp,
+                     .cursor = ring.first_cursor(lanes.size(), station.qps.size()),
+                     .before_signal = interval - 1});
+  }
+  return lanes;
+}
+
 // What a lane has posted, where grants or checks need to know.
 struct Posted {
-  std::uint64_t requests = 0;
   std::uint64_t receives = 0;
   std::uint32_t phase = 0;
 };
@@ -75,29 +128,24 @@ class Sender final : public Worker {
         is_plain_(parts.targets.empty() && checks_ == nullptr && !mail_.is_windowed() &&
                   !mail_.needs_credits()),
         batch_(station.flow.batch),
+        most_before_batch_(station.flow.send_depth - batch_),
         // A window may close after any batch, and only a completion opens it again.
         interval_(mail_.is_windowed() ? batch_ : signal_interval(station.flow)),
         // Polling many CQs costs as much as ringing as many doorbells.
         round_(static_cast<std::uint32_t>(std::max<std::size_t>(256, cqs_.count()))),
         ring_(station.flow, parts.regions, station.share,
               checks_ == nullptr ? RequestRing::Building::beforehand_if_short
-                                 : RequestRing::Building::as_posted),
+                                 : RequestRing::Building::as_posted,
+              interval_),
         pacer_(station.flow, station.share_of_flow(), batch_),
-        stretches_(stretches_of(station.flow, interval_)),
+        stretches_(by_last_phase(stretches_of(station.flow, interval_))),
         batches_(stretches_of(station.flow, batch_)),
-        lanes_(station.qps.size()),
+        lanes_(lanes_of(station, ring_, interval_)),
+        by_number_(lanes_),
         posted_(is_plain_ ? 0 : lanes_.size()),
         targets_(parts.targets) {
     if (checks_ != nullptr) awaited_.reserve(checks_->most_tickets());
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      lanes_[i] = {.qp = station.qps[i],
-                   .room = station.flow.send_depth,
-                   .cursor = ring_.first_cursor(i, lanes_.size()),
-                   .before_signal = interval_ - 1};
-      enqueue(lanes_[i]);
-      by_number_.emplace_back(lanes_[i].qp->qp_num, &lanes_[i]);
-    }
-    std::ranges::sort(by_number_);
+    for (Lane& lane : lanes_) enqueue(lane);
   }
 
   std::vector<std::uint64_t> requests_by_qp() const override {
@@ -112,7 +160,7 @@ class Sender final : public Worker {
       const std::uint32_t allowed = last_ == nullptr ? 0 : pacer_.allowance(round_);
       const std::uint32_t rung = is_plain_ ? post_round<true>(allowed) : post_round<false>(allowed);
       pacer_.spend(rung);
-      if (cqs_.poll([this](const ibv_wc& entry) { complete(entry); }) > 0) {
+      if (take_completions()) {
         meter_.note_progress();
         mail_.report(meter_.counts().sent.bytes);
         if (!awaited_.empty()) redeem_checks();
@@ -145,7 +193,7 @@ class Sender final : public Worker {
         post(lane, batch);
         ++rung;
       }
-      if (lane.room >= batch_ && lane.takes_posts) {
+      if (has_room(lane) && lane.takes_posts) {
         last = &lane;
         continue;
       }
@@ -158,22 +206,24 @@ class Sender final : public Worker {
   }
 
   void post(Lane& lane, ibv_send_wr* batch) const {
-    lane.room -= batch_;
+    lane.posted += batch_;
+    if (ring_.is_signalled()) return ring_doorbell(lane, batch);
     if (lane.before_signal >= batch_) {
       lane.before_signal -= batch_;
       return ring_doorbell(lane, batch);
     }
     const std::uint32_t first = lane.before_signal;
     std::uint32_t index = first;
-    for (; index < batch_; index += interval_) {
-      batch[index].send_flags |= IBV_SEND_SIGNALED;
-      batch[index].wr_id = reinterpret_cast<std::uint64_t>(&lane);
-    }
+    for (; index < batch_; index += interval_) batch[index].send_flags |= IBV_SEND_SIGNALED;
     lane.before_signal = index - batch_;
     ring_doorbell(lane, batch);
     for (index = first; index < batch_; index += interval_) {
       batch[index].send_flags &= ~unsigned{IBV_SEND_SIGNALED};
     }
+  }
+
+  bool has_room(const Lane& lane) const {
+    return lane.posted - lane.completed <= most_before_batch_;
   }
 
   std::size_t index_of(const Lane& lane) const {
@@ -197,11 +247,11 @@ class Sender final : public Worker {
     for (std::uint32_t i = 0; checks_ != nullptr && i < batch_; ++i) {
       const auto phase = static_cast<std::uint32_t>((posted.phase + i) % batches_.size());
       if (const auto ticket = checks_->redirect(phase, batch[i])) {
-        awaited_.push_back({&lane, posted.requests + i, *ticket});
+        awaited_.push_back({&lane, lane.posted + i, *ticket});
       }
     }
     const Stretch& stretch = batches_[posted.phase];
-    posted = {posted.requests + batch_, posted.receives + stretch.receives, stretch.next_phase};
+    posted = {posted.receives + stretch.receives, stretch.next_phase};
     posted_bytes_ += stretch.bytes;
   }
 
@@ -221,40 +271,45 @@ class Sender final : public Worker {
     }
   }
 
-  void complete(const ibv_wc& entry) {
-    if (entry.status != IBV_WC_SUCCESS) [[unlikely]] {
-      return fail(entry);
-    }
-    Lane& lane = *reinterpret_cast<Lane*>(entry.wr_id);
-    const Stretch& stretch = stretches_[lane.completed_phase];
+  // The sums stay in registers until the CQs are empty.
+  bool take_completions() {
+    Stretch sum;
+    std::uint64_t successes = 0;
+    const Stretch* stretches = stretches_.data();
+    const std::uint32_t interval = interval_;
+    const std::size_t polled = cqs_.poll([&](const ibv_wc& entry) {
+      Lane& lane = by_number_.at(entry.qp_num);
+      if (entry.status != IBV_WC_SUCCESS) [[unlikely]] {
+        return fail(lane, entry.status);
+      }
+      const Stretch& stretch = stretches[entry.wr_id];
+      ++successes;
+      sum.bytes += stretch.bytes;
+      sum.read_bytes += stretch.read_bytes;
+      sum.unseen_requests += stretch.unseen_requests;
+      sum.unseen_bytes += stretch.unseen_bytes;
+      lane.completed += interval;
+      if (!lane.is_queued && has_room(lane)) enqueue(lane);
+    });
     FlowCounts& counts = meter_.counts();
-    ++counts.sent.completions;
-    counts.sent.requests += interval_;
-    counts.sent.bytes += stretch.bytes;
-    counts.read_bytes += stretch.read_bytes;
-    counts.unseen_requests += stretch.unseen_requests;
-    counts.unseen_bytes += stretch.unseen_bytes;
-    lane.completed_phase = stretch.next_phase;
-    lane.completed += interval_;
-    lane.room += interval_;
-    if (!lane.is_queued && lane.room >= batch_) enqueue(lane);
+    counts.sent.completions += successes;
+    counts.sent.requests += successes * interval;
+    counts.sent.bytes += sum.bytes;
+    counts.read_bytes += sum.read_bytes;
+    counts.unseen_requests += sum.unseen_requests;
+    counts.unseen_bytes += sum.unseen_bytes;
+    return polled > 0;
   }
 
-  // An unsignalled request can fail too, and its ID names no lane.
-  void fail(const ibv_wc& entry) {
-    meter_.note_error(entry.status);
-    const auto found = std::ranges::lower_bound(by_number_, entry.qp_num, {}, &Numbered::first);
-    if (found == by_number_.end() || found->first != entry.qp_num) return;
-    Lane& lane = *found->second;
+  [[gnu::cold]] void fail(Lane& lane, ibv_wc_status status) {
+    meter_.note_error(status);
     lane.takes_posts = false;
     if (std::exchange(lane.has_failed, true)) return;
     ++meter_.counts().failed_qps;
     if (!mail_.is_windowed()) return;
     // What it had in flight must not keep the window shut for the others.
-    std::uint32_t phase = lane.completed_phase;
-    for (auto lost = posted_[index_of(lane)].requests - lane.completed; lost > 0; lost -= batch_) {
-      posted_bytes_ -= batches_[phase].bytes;
-      phase = batches_[phase].next_phase;
+    for (std::uint64_t request = lane.completed; request < lane.posted; request += batch_) {
+      posted_bytes_ -= batches_[request % batches_.size()].bytes;
     }
   }
 
@@ -264,13 +319,12 @@ class Sender final : public Worker {
     last_ = &lane;
   }
 
-  using Numbered = std::pair<std::uint32_t, Lane*>;
-
   CompletionQueues& cqs_;
   SenderMail mail_;
   SendChecks* checks_;
   const bool is_plain_;  // nothing stands between the ring and the doorbell
   const std::uint32_t batch_;
+  const std::uint32_t most_before_batch_;  // outstanding requests that leave room for one
   const std::uint32_t interval_;
   const std::uint32_t round_;  // doorbells between polls
   RequestRing ring_;
@@ -278,12 +332,12 @@ class Sender final : public Worker {
   std::vector<Stretch> stretches_;  // what a completion stands for, by phase
   std::vector<Stretch> batches_;
   std::vector<Lane> lanes_;
+  LanesByNumber by_number_;
   std::vector<Posted> posted_;
   Bytes posted_bytes_ = 0;
   std::vector<AwaitedCheck> awaited_;
   Lane* last_ = nullptr;  // the tail of a circular queue; null when every lane is full
   std::vector<DatagramTarget> targets_;
-  std::vector<Numbered> by_number_;
 };
 
 }  // namespace
