@@ -8,3 +8,6 @@ if(GTest_FOUND)
   target_link_libraries(capture_check PRIVATE lurcher_diagnosis lurcher_monitor GTest::gmock)
   target_compile_options(capture_check PRIVATE -O0)
 endif()
+
+add_executable(remedy_benchmark EXCLUDE_FROM_ALL remedy_benchmark.cpp)
+target_link_libraries(remedy_benchmark PRIVATE lurcher_lab)
