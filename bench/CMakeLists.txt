@@ -11,3 +11,8 @@ endif()
 
 add_executable(remedy_benchmark EXCLUDE_FROM_ALL remedy_benchmark.cpp)
 target_link_libraries(remedy_benchmark PRIVATE lurcher_lab)
+
+add_executable(lab_soak EXCLUDE_FROM_ALL lab_soak.cpp)
+target_link_libraries(lab_soak PRIVATE lurcher_lab lurcher_space CLI11::CLI11)
+target_compile_definitions(lab_soak PRIVATE LURCHER_PROGRAM="$<TARGET_FILE:lurcher>")
+target_compile_options(lab_soak PRIVATE -O0)

@@ -233,6 +233,18 @@ void add_manuals(CLI::App& app, Command& command, SchemaCommand& schema, ManualC
   manual.commands = help_of(app);
 }
 
+void add_doctor(CLI::App& app, Command& command, DoctorCommand& options) {
+  CLI::App& doctor = add_command(app, command, options, "doctor",
+                                 "Check a testbed for a campaign, and send no load",
+                                 "lurcher doctor --testbed ssh:host1/mlx5_0,host2/mlx5_0");
+  doctor
+      .add_option("space", options.campaign.space, "The campaign's space (default: as for 'run')")
+      ->type_name("SPACE");
+  add_testbed(doctor, options.campaign.testbed);
+  add_budget(doctor, options.campaign.budget, ", for the expected duration");
+  doctor.add_flag("--json", options.json, "Print the checks as JSON");
+}
+
 void check_command_name(const CLI::App& app, const std::string& typed) {
   if (typed.starts_with('-')) return;
   std::vector<std::string_view> names;
@@ -280,6 +292,8 @@ Command parse_arguments(int argc, char** argv) {
 
   PathsCommand paths_options;
   add_paths(app, command, paths_options);
+  DoctorCommand doctor_options;
+  add_doctor(app, command, doctor_options);
 
   AgentCommand agent_options;
   add_command(app, command, agent_options, "agent",

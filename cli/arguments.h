@@ -94,6 +94,11 @@ struct ManualCommand {
   std::vector<CommandHelp> commands;
 };
 
+struct DoctorCommand {
+  StartCommand campaign;
+  bool json = false;
+};
+
 struct AgentCommand {
   bool worker = false;
 };
@@ -101,7 +106,7 @@ struct AgentCommand {
 // An ExitCode stands for help or a usage error, already printed. Throws InputError.
 using Command = std::variant<ExitCode, StartCommand, ResumeCommand, MeasureCommand, PathsCommand,
                              ReportCommand, ReplayCommand, CheckCommand, ImportCommand,
-                             SchemaCommand, ManualCommand, AgentCommand>;
+                             SchemaCommand, ManualCommand, DoctorCommand, AgentCommand>;
 Command parse_arguments(int argc, char** argv);
 
 }  // namespace lurcher

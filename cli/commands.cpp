@@ -12,8 +12,10 @@
 #include "reports/measurement_text.h"
 #include "reports/saved.h"
 #include "reports/wording.h"
+#include "search/doctor/doctor.h"
 #include "support/interrupt.h"
 #include "testbed/agent/agent.h"
+#include "testbed/down.h"
 #include "testbed/open.h"
 
 namespace lurcher {
@@ -49,12 +51,24 @@ std::size_t print_reports(const Journal& journal) {
   return report.findings.size();
 }
 
+Checkup check_up_for(const Settings& settings, Testbed& testbed) {
+  return check_up(testbed, parse_space(settings.space), settings.budget.experiments,
+                  settings.budget.time);
+}
+
+std::unique_ptr<Testbed> open_checked(const Settings& settings, const Log& log) {
+  auto testbed = open_testbed(settings.testbed, log);
+  const Checkup checkup = check_up_for(settings, *testbed);
+  for (const std::string& line : checkup_in_brief(checkup)) log(line);
+  if (!checkup.passed()) throw TestbedDown(checkup.in_state(Check::State::error));
+  return testbed;
+}
+
 void run_with_progress(Journal& journal) {
   ProgressLine line;
   const Log log = [&](std::string_view message) { line.log(message); };
-  const std::string spec = journal.settings().testbed;
   run_campaign(journal,
-               {.open_testbed = [&] { return open_testbed(spec, log); },
+               {.open_testbed = [&] { return open_checked(journal.settings(), log); },
                 .on_progress = [&](const CampaignProgress& progress) { line.update(progress); },
                 .on_finding =
                     [&](const Finding& finding) {
@@ -122,6 +136,23 @@ ExitCode execute(const MeasureCommand& command) {
   fmt::print("{}", command.json ? json_page(measured_json(workload, measured, fidelity))
                                 : measured_text(workload, measured, fidelity));
   return measured.measurement.outcome == Outcome::measured ? ExitCode::done : ExitCode::environment;
+}
+
+ExitCode execute(const DoctorCommand& command) {
+  const Settings settings = settings_of(command.campaign);
+  catch_interrupts();
+  ProgressLine line;
+  const Log log = [&](std::string_view message) { line.log(message); };
+  Checkup checkup;
+  try {
+    checkup = check_up_for(settings, *open_testbed(settings.testbed, log));
+  } catch (const TestbedDown& down) {
+    checkup.checks = down.checks;
+  } catch (const EnvironmentError& error) {
+    checkup.checks = {failed_check("testbed", "", error.what())};
+  }
+  fmt::print("{}", command.json ? json_page(checkup_json(checkup)) : checkup_text(checkup));
+  return checkup.passed() ? ExitCode::done : ExitCode::environment;
 }
 
 ExitCode execute(const AgentCommand& command) {

@@ -14,6 +14,7 @@ ExitCode execute(const CheckCommand& command);
 ExitCode execute(const ImportCommand& command);
 ExitCode execute(const SchemaCommand& command);
 ExitCode execute(const ManualCommand& command);
+ExitCode execute(const DoctorCommand& command);
 ExitCode execute(const AgentCommand& command);
 inline ExitCode execute(ExitCode already_done) { return already_done; }
 

@@ -13,6 +13,7 @@ packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev
+  openssh-client openssh-server munge slurmctld slurmd slurm-client perftest
 )
 lint_packages=(clang-format clang-tidy shellcheck mypy git)
 

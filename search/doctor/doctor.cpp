@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "monitor/audit.h"
 #include "search/doctor/needs.h"
 #include "search/space/clip.h"
 #include "support/quantity.h"
@@ -11,6 +12,14 @@
 
 namespace lurcher {
 namespace {
+
+void add_audit(const Endpoint& endpoint, Checkup& checkup) {
+  for (const AuditEntry& entry : audit(endpoint.topology)) {
+    const Check::State state =
+        named<Check::State>(name_of(entry.state)).value_or(Check::State::unknown);
+    checkup.checks.push_back({entry.check, endpoint.name, state, entry.detail, entry.fix});
+  }
+}
 
 void add_memory(const Needs& needs, const Capabilities& capabilities, Checkup& checkup) {
   for (const auto& [name, needed] : needs.pinned) {
@@ -45,6 +54,7 @@ Checkup check_up(Testbed& testbed, const Space& space, std::optional<std::uint64
   const Direction any{capabilities.endpoints.front().name, capabilities.endpoints.back().name};
   const Needs needs = needs_of(space, clipped ? clipped->space.directions : std::vector{any});
   checkup.checks = testbed.inspect(needs);
+  for (const Endpoint& endpoint : capabilities.endpoints) add_audit(endpoint, checkup);
   checkup.notes = capabilities.notes;
   if (misfit) checkup.checks.push_back(*misfit);
   if (!clipped) return checkup;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "monitor/topology_json.h"
 #include "support/json_fields.h"
 #include "support/json_message.h"
 #include "workload/reader.h"
@@ -83,6 +84,7 @@ void json_fields(JsonFields auto& field, Pfc& pfc) { field.always("priorities", 
 void json_fields(JsonFields auto& field, EndpointNews& news) {
   foreign(field, "port", news.port, verbs::port_json, verbs::port_from_json);
   field("fault", news.fault);
+  field("topology", news.topology);
   field("pfc", news.pfc);
   field("global_pause", news.global_pause);
   field("control_netdev", news.control_netdev);
@@ -102,6 +104,7 @@ void json_fields(JsonFields auto& field, Order& order) {
   field("type", order.command);
   field("patience_s", order.patience);
   field("nics", order.nics);
+  field("leave_after_s", order.leave_after);
   foreign(field, "workload", order.workload, sparse_json, workload_from_json);
   field("peers", order.peers);
   field("pause_budget_s", order.pause_budget);
@@ -116,6 +119,7 @@ void json_fields(JsonFields auto& field, Reply& reply) {
   field("outcome", reply.outcome);
   field("reason", reply.reason);
   field("halted", reply.halted);
+  field("leaving", reply.leaving);
   field("lingering", reply.lingering);
   field("endpoints", reply.endpoints);
   field("notes", reply.notes);

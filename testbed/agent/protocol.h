@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "monitor/topology.h"
 #include "testbed/measurement.h"
 #include "workload/verbs/engine.h"
 
@@ -28,6 +29,10 @@ inline constexpr Seconds kLeaseGrace{0.4};
 inline constexpr Seconds kRenewalPeriod{0.25};
 inline constexpr std::string_view kLeaseLapsed =
     "the agent heard nothing from the controller and stopped the traffic";
+
+// An agent that was cut off gets no end of input, so it leaves by itself. `open` sets a nearer
+// time.
+inline constexpr Seconds kLongestLoneliness{600};
 
 enum class Command {
   renew,  // answered at once with `alive`, even while another order is in hand
@@ -62,6 +67,7 @@ struct EndpointNews {
   std::optional<std::string> fault;            // open: why there is no port
   std::optional<BitRate> pcie;                 // open
   std::optional<Seconds> shortest_window;      // open: over less, some counters stay unknown
+  std::optional<Topology> topology;            // open
   std::optional<Pfc> pfc;                      // open
   std::optional<bool> global_pause;            // open
   std::optional<std::string> control_netdev;   // open: what carries the agent's input
@@ -80,10 +86,11 @@ struct Order {
   Command command = Command::renew;
   Seconds patience{10};  // a worker that takes longer has hung
 
-  std::vector<Nic> nics;             // open
-  std::optional<Workload> workload;  // prepare
-  News peers;                        // prepare: their ports; connect: their addresses
-  Seconds pause_budget{};            // start
+  std::vector<Nic> nics;                     // open
+  Seconds leave_after = kLongestLoneliness;  // open
+  std::optional<Workload> workload;          // prepare
+  News peers;                                // prepare: their ports; connect: their addresses
+  Seconds pause_budget{};                    // start
   // sample, finish: the window leaves out the warm-up, which ended with the last sample that was
   // ordered without this.
   bool steady = false;
@@ -99,6 +106,7 @@ struct Reply {
   Outcome outcome = Outcome::measured;  // anything else is a fault, with its reason
   std::string reason;
   std::optional<Halt> halted;
+  bool leaving = false;    // answers no order, and is the last word
   bool lingering = false;  // settle
   News endpoints;
   std::vector<std::string> notes;

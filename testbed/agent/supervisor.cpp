@@ -7,6 +7,7 @@
 #include <deque>
 #include <variant>
 
+#include "monitor/topology_reader.h"
 #include "support/error.h"
 #include "support/quantity.h"
 #include "testbed/agent/counter_watch.h"
@@ -17,6 +18,7 @@ namespace lurcher::agent {
 namespace {
 
 constexpr Seconds kGuardPeriod{0.05};
+constexpr Seconds kIdlePeriod{1};
 // Just above the time for which the kernel caches a NIC's counters.
 constexpr Seconds kSettlingPeriod{0.013};
 constexpr std::size_t kMostWaitingOrders = 8;
@@ -29,7 +31,7 @@ class Supervisor {
   [[noreturn]] void serve() {
     send({.kind = Reply::Kind::hello, .protocol = kProtocol, .release = std::string(release())});
     for (;;) {
-      if (waiting_.empty()) listen(sending_ ? deadline_in(kGuardPeriod) : Deadline::max());
+      if (waiting_.empty()) listen(deadline_in(sending_ ? kGuardPeriod : kIdlePeriod));
       if (!waiting_.empty()) {
         const auto next = std::move(waiting_.front());
         waiting_.pop_front();
@@ -53,6 +55,7 @@ class Supervisor {
   // Takes at most one line. Any line renews the lease.
   bool listen(Deadline deadline) {
     const std::optional<std::string> line = controller_.receive(deadline);
+    if (!line && Clock::now() - heard_ > leave_after_) leave();
     if (!line) return false;
     try {
       Order order = decode_order(*line);
@@ -67,6 +70,14 @@ class Supervisor {
     if (waiting_.size() > kMostWaitingOrders) throw ChannelBroken("does not wait for replies");
     heard_ = Clock::now();
     return true;
+  }
+
+  [[noreturn]] void leave() {
+    send({.outcome = Outcome::failed,
+          .reason = fmt::format("the agent heard nothing from the controller for {} and left",
+                                format_duration(leave_after_)),
+          .leaving = true});
+    throw ChannelClosed();
   }
 
   // If it was we who stalled, a renewal is waiting.
@@ -134,11 +145,13 @@ class Supervisor {
     halted_.reset();
     watches_.clear();
     active_.clear();
+    leave_after_ = order.leave_after;
     worker_.emplace(options_.worker);
     Reply reply = ask_worker(order);
     for (auto& [name, news] : reply.endpoints) {
       if (!news.port) continue;
       watches_.try_emplace(name, *news.port, options_.monitor).first->second.describe(news);
+      news.topology = read_topology(news.port->device, {.sysfs = options_.monitor.sysfs});
       if (!kernel_log_.is_readable()) news.port->environment["kernel_log"] = "unreadable";
       active_.push_back(name);
     }
@@ -249,7 +262,8 @@ class Supervisor {
   LineChannel& controller_;
   const SupervisorOptions& options_;
   std::deque<std::variant<Order, Reply>> waiting_;  // a bad order waits as its reply
-  Clock::time_point heard_;
+  Clock::time_point heard_ = Clock::now();
+  Seconds leave_after_ = kLongestLoneliness;
 
   KernelLog kernel_log_;
   std::optional<WorkerProcess> worker_;

@@ -123,6 +123,7 @@ std::optional<agent::Reply> AgentLink::poll(Seconds waited, Seconds patience) {
           kernel_messages_.push_back(printable(message));
         }
       }
+      broken_ = broken_ || reply.leaving;
       if (!reply.succeeded()) reply.reason = fmt::format("on {}: {}", host_.name, reply.reason);
       return reply;
     }

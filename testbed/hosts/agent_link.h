@@ -38,6 +38,7 @@ class AgentLink {
   // `waited` is the time since the last call.
   std::optional<agent::Reply> poll(Seconds waited, Seconds patience);
   Seconds silence() const { return silence_; }
+  Seconds neglect() const { return Clock::now() - renewed_; }
   bool is_broken() const { return broken_; }
 
   // Since the last call. For a host that is lost, what its console showed.

@@ -24,8 +24,10 @@ agent::Reply Crew::tell(const agent::Order& order) const {
   return gather();
 }
 
-agent::Reply Crew::open(Seconds patience) const {
-  for (AgentLink* link : links_) link->order({agent::Command::open, patience, link->host().nics});
+agent::Reply Crew::open(const Patience& patience) const {
+  for (AgentLink* link : links_) {
+    link->order({agent::Command::open, patience.verbs, link->host().nics, patience.of_agents()});
+  }
   return gather();
 }
 

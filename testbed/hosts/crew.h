@@ -24,7 +24,7 @@ class Crew {
   // Returns their replies as one, once all have answered: a barrier. Each agent is spared what
   // `order.peers` says of its own endpoints. Throws AgentFault.
   agent::Reply tell(const agent::Order& order) const;
-  agent::Reply open(Seconds patience) const;
+  agent::Reply open(const Patience& patience) const;
 
   void wait_until(Deadline deadline) const { renew_until(links_, deadline); }
 

@@ -130,16 +130,19 @@ class Experiment {
 
   void measure() {
     const Seconds interval = interval_length(plan_.seconds);
-    Seconds wanted = plan_.seconds;
+    Seconds least{};  // over less, slow counters stay unknown, and a flood would pass
     for (const std::string& name : endpoints_of(workload_)) {
-      wanted = std::max(wanted, rig_.ports.at(name).shortest_window.value_or(Seconds()));
+      least = std::max(least, rig_.ports.at(name).shortest_window.value_or(Seconds()));
     }
+    const Seconds wanted = std::max(plan_.seconds, least);
     while (!result_.over_pause_budget) {
       // The last interval takes up what is left, if that is less than one and a half.
       const Seconds left = wanted - result_.seconds;
       const bool is_last = left > interval / 10 && left < interval * 1.5;
       summarise(sample(is_last ? left : interval, true));
-      if (result_.over_pause_budget || (plan_.is_enough && plan_.is_enough(result_))) return;
+      if (result_.over_pause_budget) return;
+      if (result_.seconds < least) continue;
+      if (plan_.is_enough && plan_.is_enough(result_)) return;
       if (wanted - result_.seconds > interval / 10) continue;
       if (!needs_extension(workload_, meter_, ticks_.back(), result_, plan_.seconds)) return;
     }

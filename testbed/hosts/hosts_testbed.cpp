@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "monitor/audit.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 #include "testbed/agent/port_capabilities.h"
@@ -40,6 +41,7 @@ class HostsTestbed final : public Testbed {
     if (!problem) problem = find_misfit(workload, capabilities_);
     if (problem) return not_measured(Outcome::unsupported, problem->message);
     try {
+      keep_agents();
       if (!is_up_) recover();
       return with_kernel_messages(run_between_quiets(workload, plan), workload);
     } catch (const AgentFault& fault) {
@@ -78,6 +80,15 @@ class HostsTestbed final : public Testbed {
       }
     }
     return result;
+  }
+
+  // Agents that take no part must hear from us too. One that has not for long is about to leave.
+  void keep_agents() {
+    for (auto& link : agents_) {
+      if (link && link->neglect() > setup_.patience.of_agents() * 0.8) link.reset();
+      if (link) link->renew_if_due();
+      is_up_ = is_up_ && link;
+    }
   }
 
   Measurement run_between_quiets(const Workload& workload, const RunPlan& plan) {
@@ -128,7 +139,7 @@ class HostsTestbed final : public Testbed {
   void bring_up() {
     std::vector<Check> errors = start_agents();
     try {
-      rig_.ports = everyone().open(setup_.patience.verbs).endpoints;
+      rig_.ports = everyone().open(setup_.patience).endpoints;
       for (const auto& link : agents_) {
         if (link) add_port_errors(link->host(), errors);
       }
@@ -217,6 +228,8 @@ class HostsTestbed final : public Testbed {
     capabilities_.notes = std::move(notes);
     for (Endpoint& endpoint : capabilities_.endpoints) {
       endpoint.pcie = rig_.ports.at(endpoint.name).pcie;
+      endpoint.topology = rig_.ports.at(endpoint.name).topology.value_or(Topology());
+      endpoint.environment.merge(pcie_environment(endpoint.topology));
       endpoint.host = machine_of(ports.at(endpoint.name).host_id, ports);
     }
     if (setup_.declare) setup_.declare(capabilities_);

@@ -70,10 +70,9 @@ Launcher stock_launcher(Launcher::Kind kind, const std::string& host,
   }
   // The agent places its own threads, so it needs every CPU of the job. Slurm would otherwise hand
   // it the locked-memory limit of the login node.
-  return {
-      joined({"srun", "--unbuffered", "--quiet", "--nodes=1", "--ntasks=1", "--overlap", "--whole",
-              "--cpu-bind=none", "--mpi=none", "--propagate=NONE", "--job-name=lurcher-agent"},
-             options, {"--nodelist=" + host})};
+  return {joined({"srun", "--unbuffered", "--quiet", "--nodes=1", "--ntasks=1", "--overlap",
+                  "--whole", "--mpi=none", "--propagate=NONE", "--job-name=lurcher-agent"},
+                 options, {"--nodelist=" + host})};
 }
 
 std::vector<std::string> allocated_nodes() {

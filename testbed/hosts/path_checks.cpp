@@ -147,13 +147,8 @@ class PathChecker {
   }
 
   Measurement send(const std::vector<Flow>& flows) {
-    Seconds window{};  // slow counters show only over a longer time
-    for (const std::string& name : endpoints_of({.flows = flows})) {
-      window = std::max(window, ports_.at(name).shortest_window.value_or(Seconds()));
-    }
-    const auto is_enough = [&](const Measurement& so_far) {
-      return so_far.seconds >=
-             (std::ranges::all_of(so_far.flows, delivered) ? window : kLongestSilence);
+    const auto is_enough = [](const Measurement& so_far) {
+      return so_far.seconds >= kLongestSilence || std::ranges::all_of(so_far.flows, delivered);
     };
     Measurement result =
         testbed_.run({.flows = flows}, {.seconds = kLongestSilence, .is_enough = is_enough});

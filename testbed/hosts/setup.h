@@ -38,6 +38,9 @@ struct HostSetup {
 struct Patience {
   Seconds silence{10};  // an agent that answers nothing for this long is lost
   Seconds verbs{20};    // a step that takes this long has hung; large workloads get more
+
+  // How long an agent outlives our last word.
+  Seconds of_agents() const { return 3 * silence; }
 };
 
 struct HostsSetup {

@@ -82,7 +82,7 @@ std::vector<std::string> emulator_command(const LabImage& image, const GuestShel
       "-initrd",
       image.root(),
       "-append",
-      "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off nokaslr "
+      "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off nokaslr tsc=reliable "
       "cryptomgr.notests init_on_alloc=0 numa_balancing=disable transparent_hugepage=never"};
   for (std::string& word : split(options, " ")) command.push_back(std::move(word));
   return command;

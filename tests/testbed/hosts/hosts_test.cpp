@@ -8,10 +8,8 @@
 #include "support/line_channel.h"
 #include "testbed/hosts/hosts_testbed.h"
 #include "testbed/open.h"
-#include "tests/monitor/fake_host.h"
 #include "tests/support/throws.h"
-#include "tests/testbed/hosts/mischief.h"
-#include "workload/reader.h"
+#include "tests/testbed/hosts/stand_in.h"
 
 namespace lurcher {
 namespace {
@@ -24,21 +22,10 @@ using testing::Pair;
 
 // Only endpoint b's device has counters.
 constexpr const char* kTwoHosts = "me@n1/quiet:2,n2/rocep1s0";
-const RunPlan kShortRun{.seconds = Seconds(0.2)};
 
-Workload making(Mischief mischief) {
-  Workload workload = parse_workload("flows: [{requests: [{op: write, sges: [1000]}]}]");
-  workload.flows[0].flow_label = static_cast<std::uint32_t>(mischief);
-  return workload;
-}
-
-class HostsTest : public testing::Test {
+class HostsTest : public StandInTest {
  protected:
-  HostsTest() {
-    ::setenv(kStandInFolder, host_.root().c_str(), 1);
-    ::setenv("PATH", fmt::format("{}/bin:{}", host_.root(), std::getenv("PATH")).c_str(), 1);
-    ssh_does(fmt::format("printf 'Welcome'; exec '{}' agent", STAND_IN_AGENT));
-  }
+  HostsTest() { ssh_does(fmt::format("printf 'Welcome'; exec '{}' agent", STAND_IN_AGENT)); }
 
   void ssh_does(const std::string& script) const {
     host_.script("bin/ssh", "echo \"$*\" >>\"$0.calls\"\n" + script);
@@ -51,16 +38,6 @@ class HostsTest : public testing::Test {
     return open_hosts(setup, [](std::string_view) {});
   }
 
-  std::size_t size_of(const char* file) const {
-    return read_file(host_.root() + file).value_or("").size();
-  }
-
-  bool stands_still(const char* file) const {
-    const std::size_t before = size_of(file);
-    std::this_thread::sleep_for(Seconds(0.3));
-    return before > 0 && size_of(file) == before;
-  }
-
   void expect_recovery(Mischief mischief, Outcome outcome, const std::string& cause,
                        Patience patience = {}) const {
     const auto testbed = open(patience);
@@ -71,8 +48,6 @@ class HostsTest : public testing::Test {
     const Measurement next = testbed->run(making(Mischief::none), kShortRun);
     EXPECT_EQ(next.outcome, Outcome::measured) << next.reason;
   }
-
-  FakeHost host_{"mlx5_core"};
 };
 
 TEST_F(HostsTest, MeasuresAcrossTwoHosts) {
@@ -170,6 +145,20 @@ TEST_F(HostsTest, TheTrafficStopsWhenTheControllerDoesAndThatIsNoFinding) {
   EXPECT_EQ(testbed->run(making(Mischief::none), kShortRun).outcome, Outcome::measured);
 }
 
+TEST_F(HostsTest, AgentsThatAreLeftAloneLeaveAndThatIsNoFinding) {
+  const auto testbed = open({.silence = Seconds(1.2)});
+  const auto stand_still = [&](const Measurement&) {
+    EXPECT_TRUE(comes_true([&] { return agents_running() == 0; }));
+    return false;
+  };
+  const Measurement result = testbed->run(making(Mischief::none), {.is_enough = stand_still});
+  EXPECT_EQ(result.outcome, Outcome::failed) << result.reason;
+  EXPECT_EQ(testbed->run(making(Mischief::none), kShortRun).outcome, Outcome::measured);
+
+  ASSERT_TRUE(comes_true([&] { return agents_running() == 0; }));
+  EXPECT_EQ(testbed->run(making(Mischief::none), kShortRun).outcome, Outcome::measured);
+}
+
 TEST_F(HostsTest, TheAgentEnforcesThePauseBudgetWithoutTheController) {
   const auto testbed = open();
   const auto look_away = [](const Measurement&) {
@@ -206,7 +195,7 @@ TEST_F(HostsTest, AHostThatCannotServeSaysWhy) {
               HasSubstr("on host 'n1': there is no device 'absent'"));
   ssh_does("echo 'sh: 1: lurcher: not found' >&2; exit 127");
   EXPECT_THAT(environment_error([] { open(); }),
-              AllOf(HasSubstr("lurcher: not found"), HasSubstr("install this lurcher")));
+              AllOf(HasSubstr("lurcher: not found"), HasSubstr("install lurcher there")));
   ssh_does(R"(echo '{"type":"hello","protocol":1,"release":"0.0.1"}'; cat >/dev/null)");
   EXPECT_THAT(environment_error([] { open(); }), HasSubstr("has lurcher '0.0.1'"));
 }

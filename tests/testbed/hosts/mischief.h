@@ -5,12 +5,25 @@
 namespace lurcher {
 
 // What the stand-in agent's engine does, chosen by the first flow's label.
-enum class Mischief : std::uint32_t { none, refuse, fail, crash, hang, flood, storm, kill_agent };
+enum class Mischief : std::uint32_t {
+  none,
+  refuse,
+  fail,
+  crash,
+  hang,
+  flood,
+  storm,
+  kill_agent,
+  stall
+};
 
 // The stand-in's folder, in which it keeps these files.
 inline constexpr const char* kStandInFolder = "STAND_IN_FOLDER";
 inline constexpr const char* kWireFile = "/wire";      // grows while a sender runs
 inline constexpr const char* kPausesFile = "/pauses";  // its size is the milliseconds paused
 inline constexpr const char* kStormFile = "/storm";    // while it exists, pauses never end
+inline constexpr const char* kLinkDownFile = "/link-down";
+inline constexpr const char* kWrongPfcFile = "/wrong-pfc";  // PFC is on a priority without traffic
+inline constexpr const char* kNetworkFile = "/network";     // what it carries, if not everything
 
 }  // namespace lurcher

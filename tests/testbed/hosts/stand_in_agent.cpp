@@ -1,6 +1,7 @@
 // The real agent and worker over an engine and counters that misbehave on demand. Defining Engine
 // here keeps the real one out of the link.
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -20,6 +21,22 @@ namespace {
 constexpr double kRequestsPerS = 10'000;
 
 std::string folder() { return std::getenv(kStandInFolder); }
+
+bool network_carries(const Flow& flow) {
+  const std::string rule = read_file(folder() + kNetworkFile).value_or("");
+  if (rule.starts_with("mtu 1024")) return flow.mtu <= 1024;
+  if (rule.starts_with("only ipv6")) return flow.gid == GidKind::v2_ipv6;
+  if (rule.starts_with("only class 0")) return flow.traffic_class == 0U;
+  return flow.flow_label != static_cast<std::uint32_t>(Mischief::stall);
+}
+
+// The device's name chooses what is wrong with it.
+std::vector<verbs::Gid> gids_of(const std::string& device) {
+  std::vector<verbs::Gid> gids;
+  if (device != "ipv6_only") gids.push_back({3, GidKind::v2_ipv4, "::ffff:192.0.2.1", 120});
+  if (device != "ipv4_only") gids.push_back({5, GidKind::v2_ipv6, "2001:db8::1", 64});
+  return gids;
+}
 
 class StandInTraffic : public verbs::Traffic {
  public:
@@ -62,11 +79,13 @@ class StandInTraffic : public verbs::Traffic {
     verbs::Snapshot snapshot;
     for (const Flow& flow : workload_.flows) {
       verbs::FlowCounts& counts = snapshot.flows.emplace_back();
-      if (flow.from != endpoint_) continue;
+      if (flow.from != endpoint_ || !network_carries(flow)) continue;
       counts.sent = {done, done, done * flow.requests[0].size(), Seconds(done / kRequestsPerS)};
     }
     return snapshot;
   }
+
+  void observe(const verbs::HostSignals& /*signals*/) override {}
 
   void stop_sending() override {
     while (sends_ && mischief_ == Mischief::hang) ::pause();
@@ -92,7 +111,7 @@ class StandInTraffic : public verbs::Traffic {
 
 // An mlx5 port whose traffic is on priority 3, with PFC.
 struct StandInEthernet : FakeEthernet {
-  StandInEthernet() { flow.pfc = Priorities().set(3); }
+  StandInEthernet() { flow.pfc = Priorities().set(read_file(folder() + kWrongPfcFile) ? 4 : 3); }
 
   Statistics statistics(const std::string& /*netdev*/) const override {
     const auto now = std::chrono::duration_cast<Microseconds>(Clock::now().time_since_epoch());
@@ -120,12 +139,18 @@ struct Engine::State {
 
 Engine::Engine(const EngineOptions& options) : state_(std::make_unique<State>()) {
   if (options.device == "absent") throw EnvironmentError("there is no device 'absent'");
+  if (read_file(folder() + kLinkDownFile))
+    throw EnvironmentError("port 1 is down; check its cable");
   state_->port = {.device = options.device,
                   .number = options.port.value_or(1),
                   .host_id = std::to_string(::getppid()),
+                  .gids = gids_of(options.device),
+                  .netdev = options.device == "on_loopback" ? "lo" : "",
                   .limits = {.transports = {Transport::rc},
                              .ops = {Op::write},
                              .memory_kinds = {MemoryKind::host},
+                             .gids = {GidKind::v2_ipv4, GidKind::v2_ipv6},
+                             .missing = {{"huge2m", "none are free; raise vm.nr_hugepages"}},
                              .max_qps = 100,
                              .max_mrs = 100,
                              .max_sges = 1,
@@ -133,7 +158,11 @@ Engine::Engine(const EngineOptions& options) : state_(std::make_unique<State>())
                              .max_mtu = 4096,
                              .max_message = kMiB,
                              .max_pinned_bytes = kGiB},
-                  .environment = {{"device", options.device}}};
+                  .environment = {{"device", options.device},
+                                  {"class", std::to_string(options.traffic_class)}}};
+  if (options.device == "little_memory") {
+    state_->port.limits.locked_memory_limit = state_->port.limits.max_pinned_bytes = 8 * kMiB;
+  }
 }
 Engine::~Engine() = default;
 
@@ -141,6 +170,8 @@ const Port& Engine::port() const { return state_->port; }
 
 std::unique_ptr<Traffic> Engine::prepare(const Workload& workload, const std::string& endpoint,
                                          const Ports& /*ports*/) {
+  if (read_file(folder() + kLinkDownFile))
+    throw EnvironmentError("port 1 is down; check its cable");
   return std::make_unique<StandInTraffic>(workload, endpoint);
 }
 
@@ -149,6 +180,7 @@ std::unique_ptr<Traffic> Engine::prepare(const Workload& workload, const std::st
 
 int main(int count, char** /*arguments*/) {
   if (count > 2) return lurcher::run_worker();
+  ::prctl(PR_SET_NAME, "lurcher-agent");
   lurcher::LineChannel controller = lurcher::agent::take_standard_streams();
   try {
     lurcher::agent::supervise(

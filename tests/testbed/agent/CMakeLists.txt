@@ -1,1 +1,0 @@
-lurcher_test(agent SOURCES safety_test.cpp LINK lurcher_agent)

@@ -1,0 +1,102 @@
+#include "search/doctor/doctor.h"
+
+#include <nlohmann/json.hpp>
+
+#include "search/space/space_reader.h"
+#include "testbed/open.h"
+#include "tests/testbed/hosts/stand_in.h"
+
+namespace lurcher {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::HasSubstr;
+using State = Check::State;
+
+auto has_check(const char* name, State state, const char* detail, const char* fix = "") {
+  return Contains(testing::FieldsAre(name, testing::_, state, HasSubstr(detail), HasSubstr(fix)));
+}
+
+class DoctorTest : public StandInTest {
+ protected:
+  std::string two_devices(const char* first = "quiet", const char* second = "rocep1s0") const {
+    return file("t.yaml",
+                fmt::format("{{program: '{}', endpoints: [{{device: {}}}, {{device: {}}}]}}",
+                            STAND_IN_AGENT, first, second));
+  }
+
+  static Checkup examine(const std::string& testbed, const std::string& flow = "") {
+    const Space space =
+        parse_space({"s.yaml", fmt::format("flow: {{op: write, size: 4KiB, {}}}", flow)});
+    return check_up(*open_testbed(testbed, {}), space, 1000, std::nullopt);
+  }
+};
+
+TEST_F(DoctorTest, ASoundTestbedPassesAndShowsWhatTheCampaignTakes) {
+  const Checkup checkup = examine(two_devices(), "qps: 1..1000, remote: {kind: [host, huge2m]}");
+  EXPECT_TRUE(checkup.passed()) << checkup_text(checkup);
+  EXPECT_THAT(
+      checkup.checks,
+      AllOf(has_check("path", State::ok, "4096 B from v2_ipv4 192.0.2.1 (index 3)"),
+            has_check("counters", State::ok, "pause time"),
+            has_check("counters", State::warning, "Without pause time"),
+            has_check("pfc", State::ok, "lands on 3"),
+            has_check("huge_pages", State::warning, "none are free", "raise vm.nr_hugepages")));
+  EXPECT_THAT(checkup.losses, Contains(AllOf(HasSubstr("qps"), HasSubstr("limit is 100"))));
+  EXPECT_THAT(checkup.peak_pinned.at("a"), AllOf(testing::Gt(kMiB), testing::Lt(16 * kMiB)));
+  EXPECT_THAT(checkup.duration.value().count(), AllOf(testing::Gt(1000), testing::Lt(2000)));
+}
+
+TEST_F(DoctorTest, FindsWhyAPathCarriesNothing) {
+  host_.write(kNetworkFile, "only ipv6");
+  EXPECT_THAT(examine(two_devices()).checks,
+              has_check("path", State::error, "nothing arrives", "(index 5)"));
+}
+
+TEST_F(DoctorTest, FindsATrafficClassThatIsDropped) {
+  host_.write(kNetworkFile, "only class 0");
+  EXPECT_THAT(examine(two_devices(), "traffic_class: 106").checks,
+              has_check("path", State::error, "nothing arrives", "traffic class 0 gets through"));
+}
+
+TEST_F(DoctorTest, FindsGidsThatDoNotMatchAndAPriorityWithoutPfc) {
+  EXPECT_THAT(examine(two_devices("ipv4_only", "ipv6_only")).checks,
+              has_check("gid", State::error, "no pair", "an address of one family"));
+  host_.write(kWrongPfcFile, "");
+  EXPECT_THAT(
+      examine(two_devices()).checks,
+      has_check("pfc", State::warning, "priority 4; the traffic lands on 3", "traffic_class"));
+}
+
+TEST_F(DoctorTest, SetsLockedMemoryNeededAgainstAllowed) {
+  const std::string testbed = two_devices("little_memory");
+  EXPECT_THAT(examine(testbed).checks, has_check("locked_memory", State::ok, "may lock 8 MiB"));
+  const Checkup checkup = examine(testbed, "local: {mrs: 100, mr_size: 1MiB}");
+  EXPECT_THAT(checkup.checks,
+              AllOf(has_check("locked_memory", State::warning, "needs up to 100 MiB", "memlock"),
+                    has_check("space", State::error, "nothing in this space fits")));
+}
+
+TEST_F(DoctorTest, NamesTheFaultsOfAllEndsTogether) {
+  host_.write(kLinkDownFile, "");
+  const CommandResult result = lurcher({"doctor", "--json", "--testbed", two_devices("absent")});
+  EXPECT_EQ(result.status, ExitStatus{.number = 3});
+  Json json = Json::parse(result.output);
+  EXPECT_EQ(json["ok"], false);
+  EXPECT_THAT(json["checks"][0].value("detail", ""), HasSubstr("no device 'absent'"));
+  EXPECT_EQ(json["checks"][1]["subject"], "b");
+  EXPECT_EQ(json["checks"][1]["fix"], "check its cable");
+}
+
+TEST_F(DoctorTest, ACampaignDoesNotStartOnAPathThatWillNotCarryTheMtu) {
+  host_.write(kNetworkFile, "mtu 1024");
+  const CommandResult result = lurcher({"run", file("s.yaml", stand_in_space(Mischief::none)),
+                                        "--testbed", two_devices(), "--out", host_.place("out")});
+  EXPECT_EQ(result.status, ExitStatus{.number = 3});
+  EXPECT_THAT(result.errors, AllOf(HasSubstr("carries only 1024"), HasSubstr("'max_mtu: 1024'")));
+  EXPECT_FALSE(sysfs::exists(host_.place("out/campaign.db")));
+}
+
+}  // namespace
+}  // namespace lurcher
