@@ -126,7 +126,7 @@ page::Section diagnosis_section(const Diagnosis& diagnosis) {
   section.add(page::Bullets{diagnosis.evidence});
   page::Table table{{"Remedy tried", "Change", "Restored", "Result", "Cost"}};
   for (const Remedy& remedy : diagnosis.remedies) {
-    table.rows.push_back({std::string(name_of(remedy.kind)), remedy.change,
+    table.rows.push_back({spaced(name_of(remedy.kind)), remedy.change,
                           share_or_unknown(remedy.restored),
                           remedy.cured ? page::Cell("cured", page::Tone::good)
                                        : page::Cell("did not cure it", page::Tone::quiet),

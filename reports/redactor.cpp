@@ -162,7 +162,7 @@ std::string Redactor::redact_text(std::string text) {
 
 void Redactor::walk(Json& json, const std::string& key, Context context) {
   if (json.is_array()) {
-    for (Json& item : json) walk(item, key, context);
+    for (Json& item : json) walk(item, key == "endpoints" ? "" : key, context);
   } else if (json.is_object()) {
     const bool by_endpoint = std::ranges::count(kKeysByEndpoint, key) > 0;
     const bool holds_facts = key == "environment" || key == "details" || key == "kernel_messages";

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 
 #include "support/text.h"
@@ -41,11 +43,82 @@ std::string what_happens(const Finding& finding) {
   return "Latency spikes";
 }
 
+// How a sentence says that a feature has some value; one that is not here goes by its name.
+constexpr auto kSubjects = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"batch", "a batch is"},
+    {"bytes_in_flight", "the data in flight to one port is"},
+    {"fan_in", "the senders to one port number"},
+    {"flows", "the flows number"},
+    {"kind", "the memory is"},
+    {"largest_element", "the largest SG element is"},
+    {"largest_message", "the largest message is"},
+    {"message_size", "a message is"},
+    {"mr_size", "the MR size is"},
+    {"mrs", "the MR count is"},
+    {"mtu", "the MTU is"},
+    {"numa", "the NUMA node is"},
+    {"offset", "the buffer offset is"},
+    {"op", "the opcode is"},
+    {"qps", "the QP count is"},
+    {"receiver_load", "the threads loading the receiver's memory number"},
+    {"recv_depth", "the receive depth is"},
+    {"send_depth", "the send depth is"},
+    {"sender_load", "the threads loading the sender's memory number"},
+    {"sges", "the SG list length is"},
+    {"smallest_element", "the smallest SG element is"},
+    {"smallest_message", "the smallest message is"},
+    {"total_qps", "the total QP count is"},
+    {"transport", "the transport is"},
+    {"working_set", "the working set is"},
+});
+
+constexpr auto kWholePhrases = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"bidirectional is true", "data flows both ways"},
+    {"bidirectional is false", "data flows one way"},
+    {"far_memory is true", "memory is far from the NIC"},
+    {"loopback is true", "the flow is loopback"},
+    {"loopback is false", "the flow crosses the link"},
+    {"loopback_beside_inbound is true", "the receiver also runs loopback traffic"},
+});
+
+std::string plain_phrase(const Condition& condition) {
+  std::string technical = describe(condition);
+  for (const auto& [whole, plain] : kWholePhrases) {
+    if (technical == whole) return std::string(plain);
+  }
+  const std::string& name = condition.feature->name;
+  const bool is_sided = other_side(*condition.feature) != nullptr;
+  const std::string bare = is_sided ? name.substr(name.find('.') + 1) : name;
+  const auto* subject =
+      std::ranges::find(kSubjects, bare, [](const auto& row) { return row.first; });
+  if (subject == kSubjects.end()) return technical;
+  std::string value = technical.substr(technical.find(" is ") + 4);
+  if (name == "op" || name == "transport") {
+    for (char& letter : value) letter = static_cast<char>(std::toupper(letter));
+    value = join(split(value, " OR "), " or ");
+  }
+  const char* side = condition.either_side        ? " on either side"
+                     : !is_sided                  ? ""
+                     : name.starts_with("local.") ? " at the requester"
+                                                  : " at the responder";
+  return fmt::format("{} {}{}", subject->second, value, side);
+}
+
+std::vector<std::string> plain_phrases(const Region& region) {
+  std::vector<std::string> phrases;
+  phrases.reserve(region.conditions.size() + 1);
+  for (const Condition& condition : region.conditions)
+    phrases.push_back(plain_phrase(condition) + (condition.flow > 0 ? " in another flow" : ""));
+  if (region.direction)
+    phrases.push_back(
+        fmt::format("the direction is {}->{}", region.direction->from, region.direction->to));
+  return phrases;
+}
+
 }  // namespace
 
 std::string headline(const Finding& finding) {
-  std::vector<std::string> conditions =
-      describe(finding.evidence.region, finding.reproducer().workload().flows.size());
+  std::vector<std::string> conditions = plain_phrases(finding.evidence.region);
   std::string when = "for every workload that was tried";
   if (!conditions.empty()) {
     const std::string last = conditions.back();

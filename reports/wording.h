@@ -8,7 +8,7 @@
 // The sentences that every report and the terminal share.
 namespace lurcher {
 
-// "Throughput collapses to 44% of what is expected when bytes_in_flight is at least 272 KiB."
+// "Throughput collapses to 44% of what is expected when the QP count is at least 64."
 std::string headline(const Finding& finding);
 
 // Says what the figures are not; nothing for hardware.

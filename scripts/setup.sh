@@ -12,6 +12,7 @@ packages=(
   qemu-system-x86 busybox-static iproute2 kmod xz-utils
 )
 test_packages=(
+  python3 python3-jsonschema python3-yaml chromium fonts-dejavu-core cmark-gfm groff-base dpkg-dev file
   libgtest-dev libgmock-dev librapidcheck-dev
   openssh-client openssh-server munge slurmctld slurmd slurm-client perftest
 )

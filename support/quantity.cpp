@@ -95,7 +95,8 @@ std::string rounded(double value, std::span<const Suffix> suffixes) {
 
 double parse_quantity(std::string_view text, Unit unit) {
   text = trimmed(text);
-  std::string digits(text.substr(text.starts_with('+') ? 1 : 0));
+  // Web pages put a no-break space before a unit.
+  std::string digits = join(split(text.substr(text.starts_with('+') ? 1 : 0), "\u00A0"), " ");
   std::erase(digits, '_');
   const bool hexadecimal = lower_case(digits).starts_with("0x");
   double number = 0;

@@ -1,8 +1,10 @@
 #include "support/yaml.h"
 
 #include <fmt/core.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
+#include <bit>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -15,6 +17,23 @@ namespace {
 
 constexpr int kDeepestYaml = 32;
 constexpr int kMostValues = 100'000;
+
+// Within brackets a comma ends a value, so 65,536 arrives as two. They were meant as one if the
+// second starts with 0, or if together they make a power of two; [128,256] is a list.
+std::optional<std::string> split_number(const YAML::Node& first, const YAML::Node& second) {
+  constexpr std::string_view kDigits = "0123456789";
+  if (!first.IsScalar() || !second.IsScalar()) return std::nullopt;
+  const std::string& start = first.Scalar();
+  const std::string& end = second.Scalar();
+  const std::string thousands = start.substr(start.find_last_not_of(kDigits) + 1);
+  const bool touch = second.Mark().pos == first.Mark().pos + static_cast<int>(start.size()) + 1;
+  const bool has_the_shape = !thousands.empty() && thousands.size() <= 3 &&
+                             std::min(end.find_first_not_of(kDigits), end.size()) == 3;
+  if (!touch || !has_the_shape) return std::nullopt;
+  if (end[0] != '0' && !std::has_single_bit(std::stoul(thousands + end))) return std::nullopt;
+  return fmt::format("'{0},{1}' has a comma in it; write {0}{1}, or '{0}, {1}' for two values",
+                     start, end);
+}
 
 class Converter {
  public:
@@ -49,6 +68,13 @@ class Converter {
   }
 
  private:
+  // Not for a quoted name, as in JSON, which programs write without spaces.
+  static void refuse_split_numbers(const YAML::Node& value, const Node& entry) {
+    for (std::size_t i = 1; value.IsSequence() && i < value.size(); ++i) {
+      if (const auto cause = split_number(value[i - 1], value[i])) entry.fail(*cause);
+    }
+  }
+
   void convert_entries(const YAML::Node& yaml, Node& map, int depth) {
     std::map<std::string, std::string> origins;
     Node merges;
@@ -56,6 +82,11 @@ class Converter {
       if (!pair.first.IsScalar()) map.fail("a name must be plain text");
       Node entry = convert(pair.second, pair.first.Mark(), pair.first.Scalar(), depth + 1);
       const auto [earlier, fresh] = origins.emplace(normal_name(entry.key), entry.origin);
+      if (pair.first.Tag() != "!") refuse_split_numbers(pair.second, entry);
+      if (entry.kind == Node::Kind::empty && !map.children.empty() && entry.key.size() == 3 &&
+          entry.key.find_first_not_of("0123456789") == std::string::npos) {
+        map.children.back().fail("has a comma in its number; write it as 20000 or 20_000");
+      }
       if (!fresh) entry.fail(fmt::format("already given at {}; keep one", earlier->second));
       if (entry.key == "<<") {
         merges = std::move(entry);
@@ -106,6 +137,9 @@ Node parse_yaml(const std::string& text, const std::string& file_name) {
                                    converter.origin(documents[1].Mark())));
     }
     return converter.convert(documents[0], documents[0].Mark(), "", 0);
+  } catch (const YAML::DeepRecursion& error) {
+    throw InputError(fmt::format("{}: nested more than {} deep; is this the right file?",
+                                 converter.origin(error.mark), kDeepestYaml));
   } catch (const YAML::Exception& error) {
     throw InputError(fmt::format("{}: not valid YAML ({}); {}", converter.origin(error.mark),
                                  error.msg, syntax_hint(text, error.mark.line)));

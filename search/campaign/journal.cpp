@@ -31,6 +31,7 @@ constexpr const char* kSchema = R"(
     workload TEXT NOT NULL,
     verdict TEXT,
     measurement TEXT NOT NULL);
+  CREATE INDEX tally ON experiments (purpose, outcome, seconds);
 )";
 
 std::string database_in(const std::string& folder) { return folder + "/campaign.db"; }

@@ -182,6 +182,10 @@ bool is_this_machine(const std::string& host) {
   return host == "localhost" || host == "::1" || host.starts_with("127.");
 }
 
+bool is_placeholder(const std::string& host) {
+  return host.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == std::string::npos;
+}
+
 const Party* server_of(const Party& client, const std::string& host,
                        const std::vector<Party>& parties) {
   const Party* found = nullptr;
@@ -202,6 +206,8 @@ Pairing pair_with(const Party& client, const std::string& host, const Party* ser
   if (server == nullptr) pairing.server.invocation = {client.invocation.program};
   std::string machine = pairing.server.invocation.machine;
   if (machine.empty()) machine = is_this_machine(host) ? client.invocation.machine : host;
+  // In `ssh HOST ... HOST` the author has blanked out two names, not given one twice.
+  if (is_placeholder(host) && server == nullptr) machine = "the peer " + host;
   pairing.from = names.name(client.invocation.machine, client.device);
   pairing.to = names.name(machine, pairing.server.device);
   return pairing;
@@ -255,7 +261,7 @@ std::vector<Pairing> pair_up(const std::vector<Party>& parties, Remarks& remarks
     for (const std::string& host : client.peers) {
       served.push_back(server_of(client, host, parties));
       pairings.push_back(pair_with(client, host, served.back(), names));
-      if (is_this_machine(host) && pairings.back().from == pairings.back().to)
+      if (pairings.back().from == pairings.back().to)
         remarks.add(Fate::mapped, host, "both ends are on one NIC, so the flow is loopback");
     }
   }
