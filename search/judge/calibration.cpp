@@ -218,6 +218,9 @@ class Calibrator {
       Probe step{Workload{{flow}}};
       measure(step);
       const bool gained = step.best() > best.best().value_or(0) / kAgreement;
+      // Past the peak of a link that is not stuck, more would only deepen the fall.
+      const double fair = 1 - space_.thresholds.shortfall;
+      if (goal && best.best() >= *goal * fair && step.best() < *best.best() * fair) break;
       if (step.best() > best.best()) best = step;
       if ((goal && best.best() >= *goal * kAgreement) || (!goal && !gained)) break;
     }

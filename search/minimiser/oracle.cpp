@@ -13,6 +13,9 @@ constexpr double kSameShortfall = 0.04;
 constexpr double kAlikeShortfall = 0.1;
 constexpr double kAlikePauses = 1.6;
 constexpr int kMostVotes = 3;
+// Two normal draws differ by more than 2.5 times their median gap one time in eleven.
+constexpr double kTolerableGaps = 2.5;
+constexpr std::size_t kGapsToTrust = 2;
 
 // Nothing else on the host sends pauses or corrupts data, but anything can steal time.
 bool can_be_a_disturbance(Symptom symptom) { return symptom >= Symptom::livelock; }
@@ -28,6 +31,7 @@ Oracle::Oracle(Examiner& examiner, const Sampler& sampler, std::span<const Known
                Symptom symptom, const std::vector<Trial>& showing)
     : examiner_(examiner), sampler_(sampler), known_(known), symptom_(symptom) {
   for (const Trial& trial : showing) records_.push_back({trial, Answer::holds});
+  note_repeat(showing.front().verdict, showing.back().verdict);
 }
 
 bool Oracle::can_ask(const Workload& workload) const {
@@ -62,16 +66,28 @@ Answer Oracle::read(const Trial& trial) const {
                                                                           : Answer::unclear;
 }
 
+void Oracle::note_repeat(const Verdict& one, const Verdict& other) {
+  if (one.attained && other.attained && *other.attained > 0)
+    repeat_gaps_.push_back(std::abs(*one.attained / *other.attained - 1));
+}
+
+// Some anomalies are never twice the same, and then likeness cannot be asked of them.
+double Oracle::tolerance() const {
+  if (repeat_gaps_.size() < kGapsToTrust) return kSameShortfall;
+  std::vector<double> gaps = repeat_gaps_;
+  std::ranges::sort(gaps);
+  return std::max(kSameShortfall, kTolerableGaps * gaps[(gaps.size() - 1) / 2]);
+}
+
 bool Oracle::is_familiar(const Trial& trial) const {
-  const auto last_held = std::find_if(records_.rbegin(), records_.rend(), [](const Record& record) {
-    return record.answer == Answer::holds;
+  return std::ranges::any_of(records_, [&](const Record& record) {
+    return record.answer == Answer::holds &&
+           agree(trial.verdict, record.trial.verdict, tolerance());
   });
-  return agree(trial.verdict, last_held->trial.verdict, kSameShortfall) ||
-         agree(trial.verdict, records_.front().trial.verdict, kSameShortfall);
 }
 
 // A run without the symptom needs no second opinion, since a disturbance cures nothing. A run
-// with it stands if it is as severe as before, or if a repeat bears it out.
+// with it stands if it is as severe as an earlier one, or if a repeat bears it out.
 Oracle::Record Oracle::decide(const Workload& workload) {
   Trial trial = examiner_.run(workload, Purpose::minimising);
   if (read(trial) != Answer::holds || !can_be_a_disturbance(symptom_) || is_familiar(trial)) {
@@ -80,8 +96,10 @@ Oracle::Record Oracle::decide(const Workload& workload) {
   for (int vote = 2; vote <= kMostVotes; ++vote) {
     if (vote == kMostVotes && !examiner_.await_calm(trial)) return {trial, Answer::unclear};
     const Trial earlier = std::exchange(trial, examiner_.run(workload, Purpose::minimising));
-    if (read(trial) != Answer::holds || agree(trial.verdict, earlier.verdict, kSameShortfall))
-      break;
+    if (read(trial) != Answer::holds) break;
+    const bool borne_out = agree(trial.verdict, earlier.verdict, tolerance());
+    if (borne_out || vote == kMostVotes) note_repeat(trial.verdict, earlier.verdict);
+    if (borne_out) break;
   }
   return {trial, read(trial)};
 }

@@ -55,6 +55,8 @@ class Oracle {
 
   Answer read(const Trial& trial) const;
   Record decide(const Workload& workload);
+  void note_repeat(const Verdict& one, const Verdict& other);
+  double tolerance() const;
   bool is_familiar(const Trial& trial) const;
 
   Examiner& examiner_;
@@ -63,6 +65,7 @@ class Oracle {
   Symptom symptom_;
   std::deque<Record> records_;
   std::vector<Trial> leads_;
+  std::vector<double> repeat_gaps_;  // relative, between runs of one workload that both held
 };
 
 }  // namespace lurcher
