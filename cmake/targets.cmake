@@ -2,6 +2,8 @@ function(lurcher_warnings target)
   # Designated initialisers leave fields at their defaults on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow
     -Wno-missing-field-initializers $<$<BOOL:${LURCHER_WERROR}>:-Werror>)
+  # In a unity build GCC takes each source for a header, and warns of its private types.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # lurcher_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes lurcher_NAME.

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <optional>
-
 #include "support/error.h"
 
 namespace lurcher {
@@ -14,19 +12,19 @@ bool is_one_of(char letter, std::string_view letters) {
 }
 
 // Whether a backslash within `quote` makes the letter after it text.
-bool escapes(std::optional<char> quote, char next) {
-  return !quote || (quote == '"' && is_one_of(next, "\"\\$`"));
+bool escapes(std::string_view quote, char next) {
+  return quote.empty() || (quote == "\"" && is_one_of(next, "\"\\$`"));
 }
 
 }  // namespace
 
 std::vector<std::string> command_words(std::string_view command) {
   std::vector<std::string> words;
-  std::optional<char> quote;
+  std::string_view quote;  // the one that is open
   bool in_word = false;
   for (std::size_t i = 0; i < command.size(); ++i) {
     const char letter = command[i];
-    if (!quote && is_one_of(letter, " \t\r\n")) {
+    if (quote.empty() && is_one_of(letter, " \t\r\n")) {
       in_word = false;
       continue;
     }
@@ -34,16 +32,16 @@ std::vector<std::string> command_words(std::string_view command) {
     in_word = true;
     if (letter == '\\' && i + 1 < command.size() && escapes(quote, command[i + 1])) {
       words.back() += command[++i];
-    } else if (letter == quote) {
-      quote.reset();
-    } else if (!quote && is_one_of(letter, "'\"")) {
-      quote = letter;
+    } else if (is_one_of(letter, quote)) {
+      quote = {};
+    } else if (quote.empty() && is_one_of(letter, "'\"")) {
+      quote = command.substr(i, 1);
     } else {
       words.back() += letter;
     }
   }
-  if (quote) {
-    throw InputError(fmt::format("the command has a {} that is never closed: {}", *quote, command));
+  if (!quote.empty()) {
+    throw InputError(fmt::format("the command has a {} that is never closed: {}", quote, command));
   }
   if (words.empty() || words.front().empty()) {
     throw InputError("the command is empty; give a program and its arguments");
