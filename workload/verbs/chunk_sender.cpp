@@ -15,14 +15,23 @@ struct Message {
   std::optional<SendChecks::Ticket> ticket;
 };
 
+struct Token;
+
+struct Route {
+  ibv_qp* qp = nullptr;
+  Token* withheld = nullptr;  // its second token, while it is slower than the rest
+};
+
 // The right to have one chunk in flight on one QP. Each returns to the back of the queue when its
 // chunk completes, so a path is given chunks exactly as fast as it delivers them.
 struct Token {
-  ibv_qp* qp = nullptr;
+  Route* route = nullptr;
   Message* message = nullptr;
   Bytes bytes = 0;
+  Clock::time_point posted;
   Token* next = nullptr;
 };
+static_assert(kChunksPerPath == 2);
 
 class ChunkSender final : public Worker {
  public:
@@ -39,9 +48,12 @@ class ChunkSender final : public Worker {
                                         station.qps.size() * kChunksPerPath + 1)) {
     whole_.sg_list = whole_sges_.data();
     for (Message& message : messages_) idle_messages_.push_back(&message);
+    routes_.reserve(station.qps.size());
     tokens_.reserve(station.qps.size() * kChunksPerPath);
-    for (std::uint32_t round = 0; round < kChunksPerPath; ++round) {
-      for (ibv_qp* qp : station.qps) release(tokens_.emplace_back(Token{qp}));
+    for (ibv_qp* qp : station.qps) {
+      Route& route = routes_.emplace_back(Route{qp});
+      release(tokens_.emplace_back(Token{&route}));
+      route.withheld = &tokens_.emplace_back(Token{&route});
     }
   }
 
@@ -111,12 +123,13 @@ class ChunkSender final : public Worker {
     whole_.wr.rdma.remote_addr += token.bytes;
     in_flight_ += token.bytes;
     token.message = current_;
+    token.posted = Clock::now();
     ++current_->chunks_in_flight;
     if (next_sge_ == whole_.num_sge) current_ = nullptr;
 
     ibv_send_wr* refused = nullptr;
-    if (const int result = ibv_post_send(token.qp, &chunk, &refused); result != 0) {
-      check_failed_post(token.qp, result, "ibv_post_send");
+    if (const int result = ibv_post_send(token.route->qp, &chunk, &refused); result != 0) {
+      check_failed_post(token.route->qp, result, "ibv_post_send");
       retire(token, false);
     }
   }
@@ -135,7 +148,7 @@ class ChunkSender final : public Worker {
     Message& message = *token.message;
     if (has_arrived) {
       delivered_ += token.bytes;
-      release(token);
+      recycle(token);
     } else {
       message.is_broken = true;
     }
@@ -149,6 +162,24 @@ class ChunkSender final : public Worker {
     counts.sent.bytes += request.size();
     if (request.op == Op::read) counts.read_bytes += request.size();
     if (message.ticket) checks_->redeem(*message.ticket);
+  }
+
+  // A second chunk on a slow path adds only to its queue, until the ACK timeout fires and what is
+  // still queued is sent again.
+  void recycle(Token& token) {
+    constexpr double kSlow = 1.4;
+    constexpr double kWeight = 1.0 / 16;
+    const Seconds taken = Clock::now() - token.posted;
+    const Seconds usual = usual_time_.value_or(taken);
+    usual_time_ = usual + (taken - usual) * kWeight;
+    Token*& withheld = token.route->withheld;
+    const bool is_slow = taken > usual * kSlow;
+    if (is_slow && withheld == nullptr) {
+      withheld = &token;
+      return;
+    }
+    release(token);
+    if (!is_slow && withheld != nullptr) release(*std::exchange(withheld, nullptr));
   }
 
   void release(Token& token) {
@@ -167,6 +198,7 @@ class ChunkSender final : public Worker {
   std::vector<ibv_sge> chunk_sges_;
   std::vector<Message> messages_;
   std::vector<Message*> idle_messages_;
+  std::vector<Route> routes_;
   std::vector<Token> tokens_;
   Token* first_free_ = nullptr;
   Token* last_free_ = nullptr;
@@ -175,6 +207,7 @@ class ChunkSender final : public Worker {
   ibv_send_wr whole_{};         // what is left of it
   int next_sge_ = 0;
   std::uint32_t phase_ = 0;
+  std::optional<Seconds> usual_time_;  // of a chunk
   Bytes in_flight_ = 0;
   Bytes delivered_ = 0;
   bool is_paced_ = false;
