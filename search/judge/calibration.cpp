@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "search/judge/pauses.h"
 #include "search/judge/wire.h"
 #include "support/error.h"
 #include "testbed/fit.h"
@@ -30,6 +31,8 @@ struct Probe {
   std::function<std::optional<double>()> should_reach;
   std::vector<double> rates;
   std::optional<double> last_flow_rate;  // the best of them, for a probe of two flows
+
+  bool always_paused = true;
 
   std::optional<double> best() const {
     return rates.empty() ? std::nullopt : std::optional(std::ranges::max(rates));
@@ -179,6 +182,7 @@ class Calibrator {
     const std::optional<double> rate = total_rate(probe.workload, measurement);
     if (rate > 0.0) {
       probe.rates.push_back(*rate);
+      probe.always_paused &= worst_pause_ratio(measurement) > space_.thresholds.pause;
       probe.last_flow_rate =
           std::max(probe.last_flow_rate, measurement.flows.back().requests_per_s);
     } else if (measurement.outcome != Outcome::measured) {
@@ -355,7 +359,8 @@ class Calibrator {
   }
 
   void keep_control(Limit limit, const Probe* probe) {
-    if (probe->best()) result_.controls[limit] = {probe->workload, *probe->best()};
+    if (probe->best())
+      result_.controls[limit] = {probe->workload, *probe->best(), probe->always_paused};
   }
 
   Runner& runner_;

@@ -13,6 +13,7 @@ namespace lurcher {
 struct Control {
   Workload workload;
   double requests_per_s = 0;
+  bool pauses = false;  // in every run, so that its pauses are no sign of a disturbance
 };
 
 struct Calibration {

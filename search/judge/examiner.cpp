@@ -34,7 +34,7 @@ Trial Examiner::run(const Workload& workload, Purpose purpose) {
   return {std::move(experiment), std::move(verdict)};
 }
 
-bool Examiner::await_calm(const Trial& suspect) {
+bool Examiner::is_calm(const Trial& suspect) {
   auto found = calibration_.controls.find(limit_of_slowest_flow(suspect.verdict));
   if (found == calibration_.controls.end()) found = calibration_.controls.find(Limit::wire);
   // A testbed that gives no goodput has no rates to disturb.
@@ -43,13 +43,16 @@ bool Examiner::await_calm(const Trial& suspect) {
   const Baseline& baseline = judge_.baseline();
   const double noise = limit == Limit::wire ? baseline.link_noise : baseline.rate_noise;
   const double bar = 1 - std::max(judge_.tolerated_shortfall() / 2, 2 * noise);
+  Trial trial = run(control.workload, Purpose::control);
+  if (control.pauses) trial.verdict.symptoms.erase(Symptom::pause_flood);
+  const bool quiet = trial.verdict.symptoms.empty() || trial.workload() == suspect.workload();
+  return quiet &&
+         total_rate(control.workload, trial.experiment.measurement) >= bar * control.requests_per_s;
+}
+
+bool Examiner::await_calm(const Trial& suspect) {
   for (int attempt = 0; attempt < kMostControls; ++attempt) {
-    const Trial trial = run(control.workload, Purpose::control);
-    const bool quiet = trial.verdict.symptoms.empty() || trial.workload() == suspect.workload();
-    if (quiet && total_rate(control.workload, trial.experiment.measurement) >=
-                     bar * control.requests_per_s) {
-      return true;
-    }
+    if (is_calm(suspect)) return true;
   }
   return false;
 }

@@ -30,7 +30,10 @@ class Examiner {
 
   Trial run(const Workload& workload, Purpose purpose);
 
-  // Runs a control like the suspect until it shows its calibrated rate. False if it never does.
+  // Whether one run of a control like the suspect shows its calibrated rate.
+  bool is_calm(const Trial& suspect);
+
+  // Runs that control until it does. False if it never does.
   bool await_calm(const Trial& suspect);
 
   // Fresh runs of the suspect, each after a healthy control, until the answer is plain.

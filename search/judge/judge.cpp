@@ -47,16 +47,6 @@ Spread goodput_spread(const Measurement& measurement) {
   return spread;
 }
 
-// bnxt and ice refresh their pause counters once a second, and until then a flood is unknown.
-bool awaits_pause_counters(const Capabilities& capabilities, const Measurement& so_far) {
-  if (capabilities.fidelity != Fidelity::hardware) return false;
-  return std::ranges::any_of(so_far.endpoints, [&](const auto& entry) {
-    const Endpoint* endpoint = capabilities.find_endpoint(entry.first);
-    return endpoint != nullptr && endpoint->link_layer == LinkLayer::ethernet &&
-           !entry.second.tx_pause_ratio && !entry.second.signal(Signal::tx_pause_frames);
-  });
-}
-
 // Latency and one starved QP show only in more samples than goodput needs.
 bool awaits_samples(const Workload& workload, const Measurement& so_far) {
   for (std::size_t i = 0; i < workload.flows.size(); ++i) {
@@ -126,8 +116,7 @@ bool Judge::is_settled(const Workload& workload, const Measurement& so_far) cons
     return verdict.pause_ratio > 10 * thresholds_.pause;
   }
   if (!verdict.attained || !has_completions(so_far, kCompletionsToSettle)) return false;
-  if (awaits_samples(workload, so_far) || awaits_pause_counters(capabilities_, so_far))
-    return false;
+  if (awaits_samples(workload, so_far)) return false;
   // Only a healthy run ends early on goodput: a collapse takes time to show how deep it goes.
   const double error = spread.relative / std::sqrt(static_cast<double>(spread.count));
   return verdict.is_healthy() &&

@@ -55,7 +55,9 @@ struct Calibrated : testing::Test {
     for (std::size_t i = 0; i < rates.size(); ++i) {
       rates[i] *= kept * mean_request(workload.flows[i]) * 8 / 1e9;
     }
-    return delivered(workload, rates);
+    Measurement measurement = delivered(workload, rates);
+    if (runner.history.size() >= pauses_from) measurement.endpoints["b"].tx_pause_ratio = 0.1;
+    return measurement;
   }
   Calibration calibration() { return calibrate(runner, space_around(suspect), three_hosts()); }
 
@@ -80,6 +82,7 @@ struct Calibrated : testing::Test {
   std::function<double(const Workload&, std::size_t)> slowdown = [](auto&&...) { return 1.0; };
   ScriptedRunner runner{[this](const Workload& workload) { return measure(workload); }};
   std::size_t calibration_runs = 1000;
+  std::size_t pauses_from = 1000;
 };
 
 TEST_F(Calibrated, FindsTheLinkAndTheRoundTripThroughADisturbance) {
@@ -114,6 +117,15 @@ TEST_F(Calibrated, ANoisyNeighbourIsWaitedOutAndNotConfirmed) {
   const Repeats repeats = repeats_of_the_suspect();
   EXPECT_EQ(repeats.runs, 1U);
   EXPECT_TRUE(repeats.showing.empty());
+}
+
+TEST_F(Calibrated, AControlsPausesAreADisturbanceOnlyIfTheyAreNew) {
+  slowdown = [&](const Workload& workload, std::size_t) { return workload == suspect ? 0.5 : 1; };
+  pauses_from = 0;
+  EXPECT_TRUE(repeats_of_the_suspect().confirmed());
+  runner.history.clear();
+  pauses_from = calibration_runs;
+  EXPECT_EQ(repeats_of_the_suspect().runs, 0U);
 }
 
 TEST_F(Calibrated, DriftThatSlowsTheControlTooConfirmsNothing) {

@@ -120,12 +120,6 @@ TEST_F(Symptomatic, ARunEndsEarlyOnlyWhenTheVerdictIsClear) {
   EXPECT_TRUE(judge.is_settled(workload, measurement));
 }
 
-TEST_F(Symptomatic, AHealthyRunWaitsForPauseCountersThatAreSlowToRefresh) {
-  measurement = series(workload, {97, 97, 97});
-  measurement.endpoints["b"] = {};
-  EXPECT_FALSE(judge.is_settled(workload, measurement));
-}
-
 TEST_F(Symptomatic, ARunWithALatencyProbeWaitsForItsSamples) {
   workload.flows[0].latency_probe = true;
   measurement = series(workload, {97, 97, 97});
