@@ -194,8 +194,9 @@ void Investigator::add(Finding finding) {
 
 void Investigator::diagnose_finding(Finding& finding, const Judge& judge) {
   changed_();
-  diagnose(recorder_, judge, finding.reproducer(), finding.evidence.healthy_neighbour,
-           finding.diagnosis);
+  diagnose(
+      recorder_, judge, finding.reproducer(), finding.evidence.healthy_neighbour,
+      [&] { return examiner_.is_calm(finding.reproducer()); }, finding.diagnosis);
 }
 
 }  // namespace lurcher

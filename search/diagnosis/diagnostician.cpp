@@ -47,8 +47,12 @@ bool is_dangerous(const Verdict& verdict) {
 class Diagnostician {
  public:
   Diagnostician(Runner& runner, const Judge& judge, const Trial& reproducer,
-                const std::optional<Trial>& neighbour, Diagnosis& diagnosis)
-      : runner_(runner), judge_(judge), diagnosis_(diagnosis), file_{reproducer} {
+                const std::optional<Trial>& neighbour, const IsCalm& is_calm, Diagnosis& diagnosis)
+      : runner_(runner),
+        judge_(judge),
+        is_calm_(is_calm),
+        diagnosis_(diagnosis),
+        file_{reproducer} {
     if (!neighbour) return;
     file_.variants.push_back(*neighbour);
     if (only_has_less_in_flight(workload(), neighbour->workload()))
@@ -63,7 +67,7 @@ class Diagnostician {
     for (const RemedyKind kind : every<RemedyKind>()) {
       if (is_setting(kind) && !is_cured() && fits(kind)) try_remedy(kind);
     }
-    run_controls();
+    if (!file_.disturbed) run_controls();
     for (const RemedyKind kind : every<RemedyKind>()) {
       if (!is_setting(kind) && fits(kind)) try_remedy(kind);
     }
@@ -100,7 +104,30 @@ class Diagnostician {
     return Trial{std::move(experiment), std::move(verdict)};
   }
 
+  // A remedy that ends the congestion and still falls short points to a narrow fabric, or else to
+  // a neighbour who slows everything. Only a control can tell which.
+  bool is_slow_for_no_reason(const Trial& trial) const {
+    return !signs_.congestion.empty() && !is_in_a_host() && !trial.verdict.is_healthy() &&
+           traffic_signs(trial, signs_.receiver, judge_.capabilities(), judge_.thresholds())
+               .congestion.empty();
+  }
+
+  std::optional<Trial> undisturbed_trial_of(const Workload& dose) {
+    std::optional<Trial> trial = trial_of(dose);
+    for (int attempt = 0; trial && is_slow_for_no_reason(*trial); ++attempt) {
+      if (runs_ == kMostDiagnosisRuns) return std::nullopt;
+      ++runs_;
+      if (is_calm_()) break;
+      file_.disturbed = true;
+      trial = attempt == 0 ? trial_of(dose) : std::nullopt;
+    }
+    if (trial) file_.disturbed = false;
+    relocate();
+    return trial;
+  }
+
   bool fits(RemedyKind kind) const {
+    if (file_.disturbed) return false;
     const bool congested = !signs_.congestion.empty();
     switch (kind) {
       case RemedyKind::fewer_bytes_in_flight:
@@ -120,12 +147,13 @@ class Diagnostician {
       doses.insert(doses.begin(), *nearest_window_);
     }
     for (const Workload& dose : doses) {
-      const std::optional<Trial> trial = trial_of(dose);
+      const std::optional<Trial> trial = undisturbed_trial_of(dose);
       if (!trial) return;
       file_.variants.push_back(*trial);
       record(assess_remedy(kind, file_.reproducer, *trial, judge_.tolerated_shortfall()));
       // Only a queue in the network is worth a stronger dose.
-      if (trial->verdict.symptoms.empty() || is_in_a_host()) return;
+      if (trial->verdict.symptoms.empty() || is_in_a_host() || is_slow_for_no_reason(*trial))
+        return;
     }
   }
 
@@ -183,6 +211,7 @@ class Diagnostician {
 
   Runner& runner_;
   const Judge& judge_;
+  const IsCalm& is_calm_;
   Diagnosis& diagnosis_;
   CaseFile file_;
   TrafficSigns signs_;
@@ -194,8 +223,9 @@ class Diagnostician {
 }  // namespace
 
 void diagnose(Runner& runner, const Judge& judge, const Trial& reproducer,
-              const std::optional<Trial>& healthy_neighbour, Diagnosis& diagnosis) {
-  Diagnostician(runner, judge, reproducer, healthy_neighbour, diagnosis).run();
+              const std::optional<Trial>& healthy_neighbour, const IsCalm& is_calm,
+              Diagnosis& diagnosis) {
+  Diagnostician(runner, judge, reproducer, healthy_neighbour, is_calm, diagnosis).run();
 }
 
 }  // namespace lurcher

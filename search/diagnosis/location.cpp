@@ -135,6 +135,10 @@ class Locator {
   }
 
   std::optional<Location> by_loss_without_a_queue() {
+    if (file_.disturbed) {
+      say("The control was slow too, so the testbed was disturbed and no more was tried.");
+      return std::nullopt;
+    }
     if (signs_.receiver_may_drop) {
       say("The receiver's NIC may have dropped the packets itself.");
       return std::nullopt;

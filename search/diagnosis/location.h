@@ -17,6 +17,7 @@ struct CaseFile {
   std::optional<Trial> swapped;
   std::optional<Trial> looped_at_sender;
   std::optional<Trial> looped_at_receiver;
+  bool disturbed = false;  // a control was slow, so that a link which stayed idle proves nothing
 };
 
 struct Placing {

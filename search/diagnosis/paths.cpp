@@ -16,7 +16,7 @@ using PathStatus = PathResult::Status;
 
 constexpr Bytes kSmallProbe = 1;
 constexpr Bytes kLargeProbe = 128 * kKiB;
-constexpr std::uint64_t kEnoughProbes = 8;
+
 constexpr double kUsualTolerance = 0.2;
 constexpr double kMostTolerance = 0.6;
 constexpr double kFullLink = 0.9;
@@ -106,12 +106,7 @@ class Surveyor {
     if (const auto misfit = find_misfit(workload, testbed_.capabilities())) {
       return not_measured(Outcome::unsupported, misfit->message);
     }
-    // A testbed would go on for its slowest counters, and a probe needs none of them.
-    const auto is_enough = [&](const Measurement& so_far) {
-      return so_far.seconds >= plan_.seconds && so_far.flows[0].completions >= kEnoughProbes;
-    };
-    Measurement measurement = testbed_.run(
-        workload, {.seconds = plan_.seconds, .serial = ++runs_, .is_enough = is_enough});
+    Measurement measurement = testbed_.run(workload, {.seconds = plan_.seconds, .serial = ++runs_});
     if (measurement.lingering) {
       throw EnvironmentError("pause frames went on after a probe had stopped, so no more is sent");
     }

@@ -51,8 +51,9 @@ struct Diagnosing : testing::Test {
                    judge.judge(sent, measure(sent))};
     };
     ASSERT_THAT(trial(workload).verdict.symptoms, Not(IsEmpty()));
-    diagnose(runner, judge, trial(workload),
-             neighbour ? std::optional(trial(*neighbour)) : std::nullopt, diagnosis);
+    diagnose(
+        runner, judge, trial(workload), neighbour ? std::optional(trial(*neighbour)) : std::nullopt,
+        [&] { return calm; }, diagnosis);
     EXPECT_LE(runner.history.size(), std::size_t{kMostDiagnosisRuns});
   }
 
@@ -76,6 +77,7 @@ struct Diagnosing : testing::Test {
   Workload workload{{writes(64 * kKiB)}};
   std::optional<Workload> neighbour;
   bool counts_loss = true;
+  bool calm = true;
   Fault fault;
   ScriptedRunner runner{[this](const Workload& sent) { return measure(sent); }};
   Diagnosis diagnosis;
@@ -135,6 +137,17 @@ TEST_F(Diagnosing, AnIncastThatCannotFillTheLinkIsInTheFabric) {
   });
   EXPECT_EQ(diagnosis.location, Location::fabric);
   EXPECT_THAT(remedies(true), IsEmpty());
+}
+
+TEST_F(Diagnosing, ADisturbanceIsTakenNeitherForTheFabricNorForARemedysFailure) {
+  make_incast();
+  calm = false;
+  diagnose_under([](const Workload& sent, Measurement& run) {
+    if (overflows(sent)) lose_packets(sent, run);
+    slow_to(0.5, run);
+  });
+  EXPECT_EQ(diagnosis.location, Location::unknown);
+  EXPECT_THAT(remedies(false), Not(Contains("fewer_bytes_in_flight")));
 }
 
 TEST_F(Diagnosing, OneSenderCannotOverrunALinkAsFastAsItsOwn) {
