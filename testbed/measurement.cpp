@@ -63,6 +63,7 @@ void json_fields(JsonFields auto& field, Measurement& measurement) {
   field("over_pause_budget", measurement.over_pause_budget);
   field("lingering", measurement.lingering);
   field("overhead_s", measurement.overhead);
+  field("cpu_wait_share", measurement.cpu_wait_share);
   field("kernel_messages", measurement.kernel_messages);
   field("intervals", measurement.intervals);
 }

@@ -86,6 +86,8 @@ struct Measurement {
   std::optional<Readings> lingering;
   // Set-up and tear-down: the time that was not spent on traffic, draining or waiting for quiet.
   std::optional<Seconds> overhead;
+  // An emulated host: how long its threads waited for a real CPU, over the time that passed.
+  std::optional<double> cpu_wait_share;
   // What each endpoint's kernel logged meanwhile: the last few dozen lines.
   std::map<std::string, std::vector<std::string>> kernel_messages;
 };

@@ -13,6 +13,7 @@ namespace {
 constexpr double kBusySender = 0.1;
 // Offered traffic beyond this share of a limit is more than the error in knowing the limit.
 constexpr double kOverrun = 1.02;
+constexpr double kMostLostTime = 0.8;
 // Under this share of its due a flow makes no real progress.
 constexpr double kNoProgress = 0.05;
 // In a livelock the wire carries at least this many packets for each that counts.
@@ -154,7 +155,15 @@ class ProgressJudge {
            signal_interval(workload_.flows[flow]);
   }
 
-  std::optional<std::string> excuse(std::size_t i) const {
+  // Lost time slows a flow in proportion, and loses no packets.
+  bool emulator_lost_the_time(const Flow& flow, double attained) const {
+    const double lost = std::min(measurement_.cpu_wait_share.value_or(0), kMostLostTime);
+    return lost > 0 && attained >= bar_ * (1 - lost) &&
+           !(signal(flow.from, Signal::retransmits) > 0.0) &&
+           !(signal(flow.to, Signal::retransmits) > 0.0);
+  }
+
+  std::optional<std::string> excuse(std::size_t i, double attained) const {
     const Flow& flow = workload_.flows[i];
     const FlowResult& result = measurement_.flows[i];
     if (result.queue_full_share && *result.queue_full_share < kBusySender) {
@@ -164,6 +173,8 @@ class ProgressJudge {
     if (flow.verify) return "checking the payload takes CPU time";
     if (competes_with_a_software_nic())
       return "a software NIC shares its CPUs with the rest of the workload";
+    if (attained < bar_ && emulator_lost_the_time(flow, attained))
+      return "other work on this machine kept the emulator waiting for a CPU";
     if (shares_with_unknown_traffic(i))
       return "it shares a limit with a flow whose goodput is unknown";
     if (due_requests(i) < kEnoughDue) return "the run was too short for messages of this size";
@@ -192,7 +203,7 @@ class ProgressJudge {
     }
     flow.attained = best_.attained(i, *rate);
     const double at_worst = std::max(worst_.attained(i, *rate), *flow.attained);
-    const std::optional<std::string> reason = excuse(i);
+    const std::optional<std::string> reason = excuse(i, at_worst);
     if (*flow.attained < bar_ && (reason || at_worst >= bar_)) {
       verdict_.goodput_is_clear = false;
       flow.explanation = explanation(i, reason);

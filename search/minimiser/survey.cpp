@@ -129,16 +129,22 @@ void Survey::exclude_choice(const Knob& knob, Level healthy) {
 }
 
 void Survey::bisect(const Knob& knob, Level holds, Level healthy, int steps_an_octave) {
+  Level from = holds;
   Level towards = healthy;
   for (int unclear = 0; unclear <= kMostUnclear;) {
-    const std::optional<Level> middle = midpoint(knob.domain, holds, towards, steps_an_octave);
+    const std::optional<Level> middle = midpoint(knob.domain, from, towards, steps_an_octave);
     if (!middle) break;
     const bool is_product = steps_an_octave == kProductStepsAnOctave;
     const Workload tried = is_product ? knob.at(core_, *middle) : turned(core_, knob, *middle);
     const Level reached = knob.level(tried);
-    if (reached <= std::min(holds, towards) || reached >= std::max(holds, towards)) break;
+    if (reached <= std::min(from, towards) || reached >= std::max(from, towards)) {
+      // Rounding took it back to one end; the rest of the gap may still be within reach.
+      (std::abs(reached - from) < std::abs(reached - towards) ? from : towards) = *middle;
+      continue;
+    }
     const Answer answer = oracle_.ask(tried);
-    (answer == Answer::holds ? holds : towards) = reached;
+    (answer == Answer::holds ? from : towards) = reached;
+    if (answer == Answer::holds) holds = reached;
     if (answer == Answer::absent) healthy = reached;
     if (answer == Answer::unclear) ++unclear;
   }

@@ -29,6 +29,7 @@ class AgentLink {
   bool lacks_program();
 
   const HostSetup& host() const { return host_; }
+  pid_t launcher_id() const { return launcher_.id(); }
   LineChannel& channel() { return channel_; }
 
   void order(const agent::Order& order);

@@ -10,6 +10,7 @@
 #include "testbed/agent/port_capabilities.h"
 #include "testbed/down.h"
 #include "testbed/fit.h"
+#include "testbed/hosts/cpu_wait.h"
 #include "testbed/hosts/experiment.h"
 #include "testbed/hosts/path_checks.h"
 #include "testbed/hosts/port_checks.h"
@@ -102,10 +103,21 @@ class HostsTestbed final : public Testbed {
     }
     is_quiet_ = false;
     const Crew crew = crew_for(endpoints_of(workload));
+    const Clock::time_point start = Clock::now();
+    const std::optional<Seconds> waited = emulator_cpu_wait();
     Measurement measurement = run_experiment(crew, rig_, workload, plan);
+    if (const std::optional<Seconds> now = emulator_cpu_wait(); now && waited)
+      measurement.cpu_wait_share = std::max((*now - *waited) / (Clock::now() - start), 0.0);
     rig_.drained = deadline_in(setup_.drain);
     measurement.lingering = settle(crew);
     return measurement;
+  }
+
+  std::optional<Seconds> emulator_cpu_wait() const {
+    for (const auto& link : agents_) {
+      if (link && link->host().is_emulated) return cpu_wait_of(link->launcher_id());
+    }
+    return std::nullopt;
   }
 
   std::optional<Readings> settle(const Crew& crew) {

@@ -32,6 +32,7 @@ struct HostSetup {
   Seconds start_patience{30};  // for the agent's first word
   Seconds recovery{};          // how long to keep trying to reach a host that was lost
   bool errors_are_console = false;
+  bool is_emulated = false;  // the launcher is the host, and shares this machine's CPUs
   std::shared_ptr<const void> launcher_needs;  // kept for as long as the launcher may be run
 };
 

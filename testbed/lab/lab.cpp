@@ -126,6 +126,7 @@ std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log) {
                         .starting = "booting the lab",
                         .start_patience = kLongestBoot,
                         .errors_are_console = true,
+                        .is_emulated = true,
                         .launcher_needs = image};
   return open_hosts(
       {.hosts = {guest},

@@ -82,6 +82,17 @@ TEST(Minimiser, StatesAProductAndNotItsFactors) {
       UnorderedElementsAre("bytes_in_flight is at least 96 MiB"));
 }
 
+TEST(Minimiser, BisectsAProductWhoseFactorsAreNotRound) {
+  for (const int size : {52480, 57344, 60882}) {
+    const Results results = minimised(
+        collapsing_when("{feature: bytes_in_flight, min: 70MiB}"),
+        parse_workload(fmt::format(
+            "flows: [{{qps: 40, send_depth: 300, requests: [{{op: write, sges: [{}]}}]}}]", size)));
+    const Condition& bound = results.findings.at(0).evidence.region.conditions.at(0);
+    EXPECT_NEAR(static_cast<double>(bound.min.value()) / kMiB, 73, 3) << size;
+  }
+}
+
 TEST(Minimiser, SaysWhyASecondFlowIsNeeded) {
   EXPECT_THAT(
       conditions_found("{feature: bidirectional, in: [true]}, {feature: total_qps, min: 129}",

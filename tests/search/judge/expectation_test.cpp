@@ -163,6 +163,21 @@ TEST(Explanations, UnknownGoodputGivesNoVerdictOnItOrOnWhatSharesItsLink) {
   EXPECT_FALSE(verdict.is_healthy());
 }
 
+TEST(Explanations, AnEmulatorKeptWaitingIsSlowInProportionButLosesNothing) {
+  const Workload workload{{writes(kMiB)}};
+  Measurement measurement = delivered(workload, {60});
+  measurement.cpu_wait_share = 0.4;
+  EXPECT_THAT(verdict_on(workload, measurement).symptoms, IsEmpty());
+  EXPECT_THAT(verdict_on(workload, measurement).flows[0].explanation, HasSubstr("emulator"));
+
+  measurement.cpu_wait_share = 0.1;
+  EXPECT_FALSE(verdict_on(workload, measurement).symptoms.empty());
+
+  measurement.cpu_wait_share = 0.4;
+  measurement.endpoints["a"].signals[Signal::retransmits] = 15;
+  EXPECT_FALSE(verdict_on(workload, measurement).symptoms.empty());
+}
+
 TEST(Explanations, ARunTooShortForItsMessagesIsNoStall) {
   const Workload workload{{writes(kGiB)}};
   Measurement measurement = delivered(workload, {0});
