@@ -95,13 +95,15 @@ class Soak {
       if (flow.corrupt_messages.value_or(0) > 0) fault = "corrupt data";
       for (const auto& [status, count] : flow.errors) ++tally_["flows with " + status];
     }
+    Seconds traffic{};
+    for (const Interval& interval : result.intervals) traffic += interval.seconds;
     const BitRate busiest = busiest_port(workload, result);
     if (busiest > lab_->capabilities().endpoints.front().link) fault = "above the link";
 
     fmt::print(
         "seed {}: {:.2f} s, of which set-up {:.2f} and traffic {:.2f}; {} {:.1f} Mbit/s {}\n", seed,
         Seconds(Clock::now() - began).count(), result.overhead.value_or(Seconds()).count(),
-        result.seconds.count(), name_of(result.outcome), busiest.bps() / 1e6, result.reason);
+        traffic.count(), name_of(result.outcome), busiest.bps() / 1e6, result.reason);
     if (!fault.empty()) {
       ++faults_;
       fmt::print("FAULT: {}\n{}", fault, workload_yaml(workload));

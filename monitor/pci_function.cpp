@@ -23,7 +23,9 @@ constexpr unsigned kAcsRedirects = PCI_ACS_CTRL_REQ_RED | PCI_ACS_CTRL_CMPLT_RED
 constexpr Bytes kSmallestPayload = 128;
 
 // libpci's own handlers print, and end the process.
-[[noreturn]] void throw_pci_error(char* message, ...) { throw EnvironmentError(message); }
+__attribute__((noreturn)) void throw_pci_error(char* message, ...) {
+  throw EnvironmentError(message);
+}
 void ignore_pci_warning(char* /*message*/, ...) {}
 
 std::optional<std::array<int, 4>> address_parts(const std::string& address) {

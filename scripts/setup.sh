@@ -1,5 +1,5 @@
 #!/bin/bash
-# setup.sh [test] [lint]
+# setup.sh [test] [lint] [fuzz]
 #
 # Installs what is missing to build Lurcher and run its lab on Debian 12, and for each word what
 # the tests or the linters need besides. Asks for root only if something is missing.
@@ -14,15 +14,16 @@ packages=(
 test_packages=(
   python3 python3-jsonschema python3-yaml chromium fonts-dejavu-core cmark-gfm groff-base dpkg-dev file
   libgtest-dev libgmock-dev librapidcheck-dev
-  openssh-client openssh-server munge slurmctld slurmd slurm-client perftest
+  openssh-client openssh-server munge slurmctld slurmd slurm-client
 )
 lint_packages=(clang-format clang-tidy shellcheck mypy git)
 
 for group in "$@"; do
   case $group in
     test) packages+=("${test_packages[@]}") ;;
+    fuzz) packages+=(clang libclang-rt-dev) ;;
     lint) packages+=("${lint_packages[@]}") ;;
-    *) echo "setup.sh: unknown group '$group'; use 'test' or 'lint'" >&2 && exit 2 ;;
+    *) echo "setup.sh: unknown group '$group'; use test, lint or fuzz" >&2 && exit 2 ;;
   esac
 done
 

@@ -1,16 +1,16 @@
 #include "testbed/agent/agent.h"
 
 #include <fmt/core.h>
-#include <sys/prctl.h>
 
 #include "support/error.h"
+#include "testbed/agent/site.h"
 #include "testbed/agent/standard_channel.h"
 #include "testbed/agent/supervisor.h"
 
 namespace lurcher {
 
 int run_agent() {
-  ::prctl(PR_SET_NAME, "lurcher-agent");
+  agent::take_post("lurcher-agent");
   LineChannel controller = agent::take_standard_streams();
   try {
     agent::supervise(controller, {.worker = {kThisProgram, "agent", "--worker"},

@@ -2,6 +2,9 @@
 
 #include <ifaddrs.h>
 #include <netdb.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -53,6 +56,17 @@ std::optional<std::string> control_address() {
 }
 
 }  // namespace
+
+void take_post(const char* name) {
+  constexpr int kFirstInLine = -20;
+  ::prctl(PR_SET_NAME, name);  // it would be "exe"
+  const sched_param none{};
+  const bool is_as_usual =
+      ::sched_getscheduler(0) == SCHED_OTHER && ::getpriority(PRIO_PROCESS, 0) == 0;
+  if (is_as_usual && ::sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0) {
+    ::setpriority(PRIO_PROCESS, 0, kFirstInLine);
+  }
+}
 
 std::map<std::string, std::string> host_environment() {
   std::map<std::string, std::string> environment;

@@ -4,8 +4,12 @@
 #include <optional>
 #include <string>
 
-// What the agent can tell of the host that it runs on.
+// The agent and the host that it runs on.
 namespace lurcher::agent {
+
+// Names this process, and where it may, puts this thread ahead of the others, so that a host that
+// is full of traffic still answers. Threads and children that it starts do not inherit that.
+void take_post(const char* name);
 
 // For the report: "hostname" and "cpu_governor".
 std::map<std::string, std::string> host_environment();

@@ -1,7 +1,6 @@
 // The agent's child, and the only process that makes verbs calls.
 
 #include <fmt/core.h>
-#include <sys/prctl.h>
 
 #include <algorithm>
 #include <future>
@@ -10,6 +9,7 @@
 #include "support/json_message.h"
 #include "testbed/agent/agent.h"
 #include "testbed/agent/port_capabilities.h"
+#include "testbed/agent/site.h"
 #include "testbed/agent/standard_channel.h"
 #include "testbed/fit.h"
 
@@ -177,7 +177,7 @@ class Worker {
 }  // namespace lurcher::agent
 
 int lurcher::run_worker() {
-  ::prctl(PR_SET_NAME, "lurcher-worker");  // it would be "exe"
+  agent::take_post("lurcher-worker");
   LineChannel channel = agent::take_standard_streams();
   agent::Worker worker;
   try {

@@ -20,7 +20,7 @@ constexpr Seconds kWaitSlice{0.05};
 constexpr Seconds kLauncherExitTime{1};
 constexpr Bytes kLongestErrorLine = 64 * kKiB;
 constexpr std::size_t kErrorLinesQuoted = 4;
-constexpr std::size_t kErrorLinesLogged = 20;
+constexpr std::size_t kErrorLinesLogged = 8;
 
 // Waits are added up a slice at a time. If we were the ones who stood still, stopped or starved,
 // that time is not held against an agent.
@@ -88,8 +88,13 @@ bool AgentLink::lacks_program() {
 }
 
 std::vector<std::string> AgentLink::take_kernel_messages() {
-  if (broken_ && host_.errors_are_console) return {last_lines_.begin(), last_lines_.end()};
   return std::exchange(kernel_messages_, {});
+}
+
+// A crash says what it is in its first lines. The console and the agent may both bring a line.
+void AgentLink::keep_kernel_message(std::string_view line) {
+  if (kernel_messages_.size() < agent::kMostKernelLines)
+    kernel_messages_.push_back(printable(line));
 }
 
 void AgentLink::check_hello(const agent::Reply& hello) const {
@@ -118,11 +123,7 @@ std::optional<agent::Reply> AgentLink::poll(Seconds waited, Seconds patience) {
       silence_ = {};
       agent::Reply reply = agent::decode_reply(*line);
       if (reply.kind != agent::Reply::Kind::done) continue;
-      for (const std::string& message : reply.kernel_messages) {
-        if (kernel_messages_.size() < agent::kMostKernelLines) {
-          kernel_messages_.push_back(printable(message));
-        }
-      }
+      for (const std::string& message : reply.kernel_messages) keep_kernel_message(message);
       broken_ = broken_ || reply.leaving;
       if (!reply.succeeded()) reply.reason = fmt::format("on {}: {}", host_.name, reply.reason);
       return reply;
@@ -155,7 +156,8 @@ void AgentLink::read_errors() {
       if (trimmed(*line).empty()) continue;
       last_lines_.push_back(printable(*line));
       if (++lines_logged_ <= kErrorLinesLogged) log_(host_.name + ": " + last_lines_.back());
-      if (last_lines_.size() > agent::kMostKernelLines) last_lines_.pop_front();
+      if (last_lines_.size() > kErrorLinesQuoted) last_lines_.pop_front();
+      if (host_.errors_are_console) keep_kernel_message(*line);
     }
   } catch (const ChannelBroken&) {
     return;  // whether the agent has gone shows on its own channel
@@ -166,8 +168,7 @@ std::string AgentLink::last_words() {
   read_errors();
   if (last_lines_.empty()) return "";
   const std::vector<std::string> lines(last_lines_.begin(), last_lines_.end());
-  return fmt::format(" ({})",
-                     join(std::span(lines).last(std::min(lines.size(), kErrorLinesQuoted)), " | "));
+  return fmt::format(" ({})", join(lines, " | "));
 }
 
 std::vector<agent::Reply> await_replies(std::span<AgentLink* const> links, Seconds patience) {

@@ -49,6 +49,7 @@ class AgentLink {
   void check_hello(const agent::Reply& hello) const;
   agent::Reply give_up(Outcome outcome, const std::string& cause);
   std::string fate(const ChannelBroken& broken);
+  void keep_kernel_message(std::string_view line);
   void read_errors();
   std::string last_words();
 

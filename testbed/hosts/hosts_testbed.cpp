@@ -199,20 +199,25 @@ class HostsTestbed final : public Testbed {
     } else if (!host.starting.empty()) {
       log_(host.starting);
     }
+    agents_[index].reset();
     agents_[index] = std::make_unique<AgentLink>(host, log_, programs_[index]);
   }
 
-  void greet(std::size_t host) {
-    try {
-      return agents_[host]->await_hello();
-    } catch (const EnvironmentError&) {
-      const bool may_copy = setup_.hosts[host].copying == Copying::missing &&
-                            programs_[host] == AgentLink::Program::installed;
-      if (!may_copy || !agents_[host]->lacks_program()) throw;
+  void greet(std::size_t index) {
+    const HostSetup& host = setup_.hosts[index];
+    for (int attempt = 1;; ++attempt) {
+      try {
+        return agents_[index]->await_hello();
+      } catch (const EnvironmentError&) {
+        if (host.copying == Copying::missing && programs_[index] == AgentLink::Program::installed &&
+            agents_[index]->lacks_program()) {
+          programs_[index] = AgentLink::Program::copied;
+        } else if (attempt >= host.start_attempts) {
+          throw;
+        }
+      }
+      launch(index);
     }
-    programs_[host] = AgentLink::Program::copied;
-    launch(host);
-    agents_[host]->await_hello();
   }
 
   void recover() {

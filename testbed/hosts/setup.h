@@ -30,7 +30,8 @@ struct HostSetup {
   std::string starting;        // the line of progress, if starting takes a while
   std::string advice;          // what to check when no agent answers
   Seconds start_patience{30};  // for the agent's first word
-  Seconds recovery{};          // how long to keep trying to reach a host that was lost
+  int start_attempts = 1;
+  Seconds recovery{};  // how long to keep trying to reach a host that was lost
   bool errors_are_console = false;
   bool is_emulated = false;  // the launcher is the host, and shares this machine's CPUs
   std::shared_ptr<const void> launcher_needs;  // kept for as long as the launcher may be run

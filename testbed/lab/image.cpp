@@ -116,7 +116,8 @@ std::map<std::string, std::string> guest_libraries(const std::string& program) {
 }
 
 // The guest's files, by their paths there and here.
-std::map<std::string, std::string> guest_programs(const std::string& agent) {
+std::map<std::string, std::string> guest_programs(const std::string& agent,
+                                                  const std::vector<std::string>& tools) {
   std::map<std::string, std::string> files = guest_libraries(agent);
   const std::string verbs = files["/lib/libibverbs.so.1"];
   const std::vector<std::string> providers =
@@ -130,6 +131,7 @@ std::map<std::string, std::string> guest_programs(const std::string& agent) {
   add("/lib/" + file_name_of(providers.back()), providers.back());
   add("/bin/busybox", locate(kBusybox));
   for (const Tool& tool : kNetworkTools) add(fmt::format("/sbin/{}", tool.name), locate(tool));
+  for (const std::string& path : tools) add("/sbin/" + file_name_of(path), path);
   return files;
 }
 
@@ -146,7 +148,8 @@ FileDescriptor file_in_memory(std::string_view content) {
 
 }  // namespace
 
-LabImage::LabImage(const std::string& agent_program, const std::string& settings, const Log& log)
+LabImage::LabImage(const std::string& agent_program, const std::vector<std::string>& tools,
+                   const std::string& settings, const Log& log)
     : emulator_(locate(kEmulator)) {
 #ifndef __x86_64__
   throw EnvironmentError("the lab runs this machine's own programs in an x86-64 guest");
@@ -156,7 +159,7 @@ LabImage::LabImage(const std::string& agent_program, const std::string& settings
   if (!agent.is_open()) throw EnvironmentError("the lab cannot read " + agent_program);
 
   Initramfs root;
-  for (const auto& [guest_path, path] : guest_programs(inherited_path(agent))) {
+  for (const auto& [guest_path, path] : guest_programs(inherited_path(agent), tools)) {
     root.add_file(guest_path, content_of(path));
   }
   cache_ = cached_kernel(log);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "support/file_descriptor.h"
 #include "testbed/log.h"
@@ -14,7 +15,8 @@ class LabImage {
  public:
   // `settings` become the guest's /etc/lab.conf. Throws EnvironmentError, naming any package that
   // is missing.
-  LabImage(const std::string& agent_program, const std::string& settings, const Log& log);
+  LabImage(const std::string& agent_program, const std::vector<std::string>& tools,
+           const std::string& settings, const Log& log);
 
   const std::string& emulator() const { return emulator_; }
   std::string kernel() const { return cache_ + "/kernel"; }

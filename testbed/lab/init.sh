@@ -122,6 +122,10 @@ until [ "$(/sbin/ip -netns switch -details link | grep -c 'state forwarding')" =
   sleep 0.05
 done
 
+# The kernel rewrites its own code as it starts, which QEMU can show another CPU half done. So the
+# second CPU joins only now.
+echo 1 >/sys/devices/system/cpu/cpu1/online
+
 # The port takes one opener, and appears a moment after its driver.
 until [ -e /dev/vport0p1 ]; do sleep 0.05; done
 exec 3<>/dev/vport0p1

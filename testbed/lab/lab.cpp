@@ -83,6 +83,7 @@ std::vector<std::string> emulator_command(const LabImage& image, const GuestShel
       image.root(),
       "-append",
       "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off nokaslr tsc=reliable "
+      "maxcpus=1 noreplace-smp "
       "cryptomgr.notests init_on_alloc=0 numa_balancing=disable transparent_hugepage=never"};
   for (std::string& word : split(options, " ")) command.push_back(std::move(word));
   return command;
@@ -115,8 +116,8 @@ Names names_of(LabPreset) {
 }
 
 std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log) {
-  auto image =
-      std::make_shared<LabImage>(options.agent_program, guest_settings(options.preset), log);
+  auto image = std::make_shared<LabImage>(options.agent_program, options.tools,
+                                          guest_settings(options.preset), log);
   const auto port = [](const char* device) {
     return verbs::EngineOptions{.device = device, .link = kPortRate};
   };
@@ -125,6 +126,7 @@ std::unique_ptr<Testbed> open_lab(const LabOptions& options, const Log& log) {
                         .nics = {{"a", port("rxe1")}, {"b", port("rxe2")}, {"c", port("rxe3")}},
                         .starting = "booting the lab",
                         .start_patience = kLongestBoot,
+                        .start_attempts = 2,
                         .errors_are_console = true,
                         .is_emulated = true,
                         .launcher_needs = image};

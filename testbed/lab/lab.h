@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "testbed/agent/agent.h"
 #include "testbed/lab/guest_shell.h"
@@ -17,6 +18,7 @@ struct LabOptions {
   LabPreset preset = LabPreset::plain;
   std::string agent_program = kThisProgram;
   const GuestShell* shell = nullptr;  // if set, it must outlive the lab
+  std::vector<std::string> tools;     // programs of this machine, for the shell's /sbin
 };
 
 // A virtual machine with three Soft-RoCE NICs on a slow switch, and no network device.

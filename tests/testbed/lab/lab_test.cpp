@@ -176,22 +176,20 @@ TEST_F(Lab, ALocalTestbedWorksInsideIt) {
   EXPECT_THAT(output, testing::EndsWith("\n1\n"));
 }
 
-TEST_F(Lab, ALinkThatGoesDownIsNamed) {
-  shell->run("/sbin/ip -netns switch link set port2 down; sleep 1.2");
-  const Measurement result = lab->run(workload(kHealthy), {});
-  EXPECT_EQ(result.outcome, Outcome::failed);
-  EXPECT_THAT(result.reason, HasSubstr("is down"));
-  EXPECT_THAT(environment_error([] { measure(kHealthy); }), HasSubstr("rxe2 is down"));
-  lab.reset();
-}
-
 TEST_F(Lab, AShortSoakFailsNothingAndLeaksNothing) {
-  const Space space = clip(parse_space(find_space("lab-wide")), lab->capabilities()).space;
-  const Sampler sampler(space, lab->capabilities());
+  Capabilities small = lab->capabilities();  // large workloads take long to set up
+  for (Endpoint& endpoint : small.endpoints) {
+    endpoint.max_qps = 16;
+    endpoint.max_mrs = 64;
+    endpoint.max_message = 64 * kKiB;
+    endpoint.max_pinned_bytes = 24 * kMiB;
+  }
+  const Space space = clip(parse_space(find_space("default")), small).space;
+  const Sampler sampler(space, small);
   measure(kHealthy);
   const Census before = take_census(*shell);
   ASSERT_THAT(before.objects, AllOf(Contains(Key("worker.descriptors")), Contains(Key("rxe1.qp"))));
-  for (std::uint64_t seed = 1; seed <= 12; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
     Random random(seed);
     const Workload drawn = sampler.sample(random);
     const Measurement result = lab->run(drawn, {.seconds = Seconds(0.05)});
@@ -202,6 +200,15 @@ TEST_F(Lab, AShortSoakFailsNothingAndLeaksNothing) {
   }
   measure(kHealthy);
   EXPECT_EQ(take_census(*shell).objects, before.objects);
+}
+
+TEST_F(Lab, ALinkThatGoesDownIsNamed) {
+  shell->run("/sbin/ip -netns switch link set port2 down; sleep 1.2");
+  const Measurement result = lab->run(workload(kHealthy), {});
+  EXPECT_EQ(result.outcome, Outcome::failed);
+  EXPECT_THAT(result.reason, HasSubstr("is down"));
+  EXPECT_THAT(environment_error([] { measure(kHealthy); }), HasSubstr("rxe2 is down"));
+  lab.reset();
 }
 
 TEST_F(LossyLab, RetriesThatRunOutAreAnErrorCompletion) {
@@ -219,11 +226,9 @@ TEST_F(LossyLab, ALostPacketWithNoTimeoutStallsWithoutAnError) {
   EXPECT_THAT(symptoms_of(flow, result), Contains(Symptom::stall));
 }
 
-// UC drops a whole message for one lost packet, and next to no message of 2,048 comes through.
+// Each QP's loss makes it send its window again, into a buffer that the others have filled.
 TEST_F(LossyLab, LongMessagesLivelockWithTheWireBusy) {
-  const std::string flow =
-      "{transport: uc, mtu: 1024, requests: [{op: send, sges: [2MiB]}], send_depth: 2, "
-      "recv_depth: 4}";
+  const std::string flow = "{requests: [{op: write, sges: [64KiB]}], send_depth: 16, qps: 16}";
   const Measurement result = measure(flow, 2);
   EXPECT_GT(result.endpoints.at("b").signal(Signal::rx_packets), 100);
   EXPECT_THAT(symptoms_of(flow, result), Contains(Symptom::livelock));

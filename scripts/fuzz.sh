@@ -1,0 +1,28 @@
+#!/bin/bash
+# fuzz.sh [SECONDS [TARGET...]]
+#
+# Builds the libFuzzer targets with ASan and UBSan, and runs each for SECONDS (default 5). The
+# targets are the folders of tests/fuzz/seeds. What it learns stays in build-fuzz/corpus, and an
+# input that fails is left in build-fuzz.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+seconds=${1:-5}
+[ $# -eq 0 ] || shift
+[ $# -gt 0 ] || for seeds in tests/fuzz/seeds/*; do set -- "$@" "${seeds##*/}"; done
+
+scripts/setup.sh test fuzz
+scripts/build.sh build-fuzz fuzz -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
+  -DCMAKE_CXX_FLAGS='-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+
+for target in "$@"; do
+  corpus=build-fuzz/corpus/$target
+  mkdir -p "$corpus"
+  case $target in
+    space) cp spaces/*.yaml "$corpus" ;;
+    workload) cp spaces/collie/*.yaml "$corpus" ;;
+  esac
+  LURCHER_FUZZ_TARGET=$target build-fuzz/tests/fuzz/fuzz "$corpus" "tests/fuzz/seeds/$target" \
+    -max_total_time="$seconds" -max_len=4096 -timeout=60 -artifact_prefix="build-fuzz/$target-" \
+    2>"$corpus.log" || { tail -n 60 "$corpus.log" >&2 && exit 1; }
+  echo "$target: $(tail -n 1 "$corpus.log")"
+done
