@@ -21,8 +21,11 @@ for target in "$@"; do
     space) cp spaces/*.yaml "$corpus" ;;
     workload) cp spaces/collie/*.yaml "$corpus" ;;
   esac
-  LURCHER_FUZZ_TARGET=$target build-fuzz/tests/fuzz/fuzz "$corpus" "tests/fuzz/seeds/$target" \
-    -max_total_time="$seconds" -max_len=4096 -timeout=60 -artifact_prefix="build-fuzz/$target-" \
+  # ASan holds the memory limit: libFuzzer's own can hang as it prints a profile of the heap.
+  LURCHER_FUZZ_TARGET=$target ASAN_OPTIONS=hard_rss_limit_mb=2048 \
+    timeout --signal=KILL $((seconds + 120)) build-fuzz/tests/fuzz/fuzz \
+    "$corpus" "tests/fuzz/seeds/$target" -max_total_time="$seconds" -max_len=4096 -timeout=60 \
+    -rss_limit_mb=0 -print_funcs=0 -artifact_prefix="build-fuzz/$target-" \
     2>"$corpus.log" || { tail -n 60 "$corpus.log" >&2 && exit 1; }
   echo "$target: $(tail -n 1 "$corpus.log")"
 done

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <bit>
@@ -9,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <sstream>
 
 #include "support/text.h"
 
@@ -123,12 +125,43 @@ void expect_at_most(Bytes largest, const std::string& text, const std::string& f
       fmt::format("{}: larger than {}; is this the right file?", file_name, format_bytes(largest)));
 }
 
+// At a token that can start no document, such as a stray comma, yaml-cpp reads empty documents
+// until the memory is gone.
+class StandstillGuard : public YAML::EventHandler {
+ public:
+  static void check(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (StandstillGuard guard; parser.HandleNextDocument(guard);) continue;
+  }
+
+ private:
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+
+  void OnDocumentStart(Mark mark) override {
+    if (start_ == mark.pos) throw YAML::ParserException(mark, "a stray character");
+    start_ = mark.pos;
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark, YAML::anchor_t) override {}
+  void OnAlias(Mark, YAML::anchor_t) override {}
+  void OnScalar(Mark, Text, YAML::anchor_t, Text) override {}
+  void OnSequenceStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  std::optional<int> start_;
+};
+
 }  // namespace
 
 Node parse_yaml(const std::string& text, const std::string& file_name) {
   expect_at_most(kLargestDocument, text, file_name);
   Converter converter(file_name);
   try {
+    StandstillGuard::check(text);
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
     while (!documents.empty() && documents.back().IsNull()) documents.pop_back();
     if (documents.empty()) throw InputError(fmt::format("{}:1: the file is empty", file_name));

@@ -70,6 +70,12 @@ TEST(Yaml, DuplicateKeyNamesBothLines) {
               AllOf(HasSubstr("f:3"), HasSubstr("f:1")));
 }
 
+TEST(Yaml, AStrayCommaIsAnError) {
+  for (const char* text : {", a: 1", "{a: 1},", "a: 1\n---\n,"}) {
+    EXPECT_THAT(input_error([&] { parse_yaml(text, "f"); }), HasSubstr("not valid YAML")) << text;
+  }
+}
+
 TEST(Yaml, RefusesAliasBombsAndCycles) {
   std::string bomb = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 25; ++i) {
