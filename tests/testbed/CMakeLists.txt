@@ -13,12 +13,12 @@ add_dependencies(testbed_test stand_in_agent lurcher)
 
 # One CTest test a suite, so that its cases share a boot, and each alone, since the guest's rates
 # depend on having the CPUs.
-add_executable(lab_test lab/lab_test.cpp)
+add_executable(lab_test lab/lab_test.cpp lab/remedies_test.cpp)
 target_link_libraries(lab_test PRIVATE lurcher_lab lurcher_campaign lurcher_doctor GTest::gmock_main)
 target_compile_definitions(lab_test PRIVATE LURCHER_PROGRAM="$<TARGET_FILE:lurcher>")
 target_compile_options(lab_test PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
 add_dependencies(lab_test lurcher)
-foreach(suite Lab LossyLab LabProcess)
+foreach(suite Lab LossyLab LabProcess LabRemedies)
   add_test(NAME ${suite} COMMAND lab_test --gtest_filter=${suite}.*)
   set_tests_properties(${suite} PROPERTIES LABELS lab RUN_SERIAL ON TIMEOUT 900)
 endforeach()
