@@ -1,8 +1,8 @@
 #!/bin/bash
-# setup.sh [test] [lint] [fuzz]
+# setup.sh [test] [lint] [clang]
 #
 # Installs what is missing to build Lurcher and run its lab on Debian 12, and for each word what
-# the tests or the linters need besides. Asks for root only if something is missing.
+# the tests, the linters or the sanitizers need besides. Asks for root only if something is missing.
 set -euo pipefail
 
 packages=(
@@ -21,9 +21,9 @@ lint_packages=(clang-format clang-tidy shellcheck mypy git)
 for group in "$@"; do
   case $group in
     test) packages+=("${test_packages[@]}") ;;
-    fuzz) packages+=(clang libclang-rt-dev) ;;
+    clang) packages+=(clang libclang-rt-dev) ;;
     lint) packages+=("${lint_packages[@]}") ;;
-    *) echo "setup.sh: unknown group '$group'; use test, lint or fuzz" >&2 && exit 2 ;;
+    *) echo "setup.sh: unknown group '$group'; use test, lint or clang" >&2 && exit 2 ;;
   esac
 done
 
