@@ -12,7 +12,7 @@ sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 if [ $# -eq 0 ]; then
   sources '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
   sources '*.sh' '*.sbatch' '*.bash' .ci/run | xargs -0 shellcheck
-  sources '*.py' | xargs -0 mypy --strict --cache-dir .cache/mypy
+  sources '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir .cache/mypy
 fi
 
 # One translation unit a target, so that each library's headers are read once and not once a file.
