@@ -8,3 +8,5 @@ lurcher_library(verbs
           throttle.cpp values.cpp window_control.cpp
   PUBLIC lurcher_workload
   PRIVATE PkgConfig::Rdma Threads::Threads ${CMAKE_DL_LIBS})
+# An object of its own, so that the tests' stand-in can replace Engine and keep the rest.
+set_source_files_properties(engine.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
