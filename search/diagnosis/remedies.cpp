@@ -166,7 +166,7 @@ bool is_setting(RemedyKind kind) { return kind < RemedyKind::receiver_window; }
 std::vector<Workload> remedied(RemedyKind kind, const Workload& workload,
                                const Capabilities& capabilities) {
   std::vector<Workload> found = doses(kind, workload, capabilities);
-  found.erase(std::ranges::unique(found).begin(), found.end());
+  found.erase(std::unique(found.begin(), found.end()), found.end());
   std::erase_if(found,
                 [&](const Workload& dose) { return dose == workload || find_problem(dose); });
   return found;

@@ -153,7 +153,7 @@ std::vector<Route> routes_of(const Capabilities& capabilities) {
   }
   for (Route& route : routes) {
     std::ranges::sort(route.links);
-    route.links.erase(std::ranges::unique(route.links).begin(), route.links.end());
+    route.links.erase(std::unique(route.links.begin(), route.links.end()), route.links.end());
   }
   return routes;
 }

@@ -155,7 +155,8 @@ TrafficSigns traffic_signs(const Trial& trial, const std::string& receiver,
     signs.congestion.emplace_back("The probe's delay was far above what queues explain.");
   }
   std::ranges::sort(signs.congestion);
-  signs.congestion.erase(std::ranges::unique(signs.congestion).begin(), signs.congestion.end());
+  signs.congestion.erase(std::unique(signs.congestion.begin(), signs.congestion.end()),
+                         signs.congestion.end());
   signs.link_use = link_use(trial, *capabilities.find_endpoint(receiver));
   return signs;
 }

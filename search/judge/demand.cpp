@@ -210,8 +210,8 @@ class FlowModel {
       // Slots come back a signal at a time, and are filled a batch at a time.
       const std::uint32_t signal = signal_interval(flow_);
       const std::uint32_t unsignalled = flow_.batch % signal == 0 ? 0 : signal - 1;
-      window =
-          std::min<double>(window, (flow_.send_depth - unsignalled) / flow_.batch * flow_.batch);
+      const std::uint32_t slots = (flow_.send_depth - unsignalled) / flow_.batch * flow_.batch;
+      window = std::min<double>(window, slots);
       if (has_request(flow_, consumes_receive)) {
         const double queues = flow_.srq ? flow_.threads : flow_.qps;
         const std::uint32_t receives = flow_.recv_depth / flow_.recv_batch * flow_.recv_batch;

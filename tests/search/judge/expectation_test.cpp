@@ -55,7 +55,7 @@ TEST(Expectation, IsWithinOnePercentOfMeasuredLargeMessages) {
 }
 
 TEST(WireCost, CountsHeadersPaddingAndResponses) {
-  const auto cost = [](Flow flow, Op op, Bytes size) {
+  const auto cost = [](const Flow& flow, Op op, Bytes size) {
     return wire_cost(flow, {op, {size}}, LinkLayer::ethernet);
   };
   // Counters see 24 bytes less of each packet: 74 for an empty WRITE, and 62 for an ACK.
