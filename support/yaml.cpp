@@ -5,6 +5,7 @@
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
+#include <array>
 #include <bit>
 #include <cerrno>
 #include <filesystem>
@@ -112,10 +113,18 @@ class Converter {
 // The parser's own message for these rarely names the cause.
 std::string syntax_hint(const std::string& text, int line) {
   const std::vector<std::string> lines = split(text, "\n");
-  if (line >= 0 && static_cast<std::size_t>(line) < lines.size() &&
-      lines[static_cast<std::size_t>(line)].find('\t') != std::string::npos) {
-    return "indent with spaces, not tabs";
+  const auto index = static_cast<std::size_t>(std::max(line, 0));
+  const std::string near = (index > 0 && index <= lines.size() ? lines[index - 1] : "") +
+                           (index < lines.size() ? lines[index] : "");
+  constexpr std::array<std::pair<const char*, const char*>, 3> kHints{
+      {{"\t", "indent with spaces, not tabs"},
+       {"\u00A0", "there is a no-break space here, as web pages have; type a plain one"},
+       {"```", "remove the ``` lines around it"}}};
+  for (const auto& [mark, hint] : kHints) {
+    if (near.find(mark) != std::string::npos) return hint;
   }
+  if (lines.size() == 1 && text.find('\r') != std::string::npos)
+    return "its lines end in CR alone; save it with LF or CRLF";
   return "check the indentation, brackets and colons on this line and the one before";
 }
 

@@ -129,6 +129,7 @@ TEST(ImportPerftest, KeepsDirections) {
   };
   EXPECT_THAT(directions("ib_write_bw -b host2"), ElementsAre("ab", "ba"));
   EXPECT_THAT(directions("ib_write_bw --reversed host2"), ElementsAre("ba"));
+  EXPECT_THAT(directions("ssh USER@HOST ib_write_bw HOST"), ElementsAre("ab"));
   EXPECT_THAT(directions("ib_write_bw localhost"), ElementsAre("aa"));
   EXPECT_THAT(directions("ib_write_bw -d mlx5_0 & ib_write_bw -d mlx5_1 localhost"),
               ElementsAre("ab"));
