@@ -315,6 +315,9 @@ Command parse_arguments(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && app.got_subcommand("import"))
+      throw InputError(
+          "put the whole command in single quotes: lurcher import 'ib_write_bw -s 64'");
     return app.exit(error) == 0 ? ExitCode::done : ExitCode::bad_input;
   }
   return command;

@@ -107,6 +107,7 @@ void print_whereabouts(const Whereabouts& place, std::size_t known, std::size_t 
 ExitCode execute(const ReportCommand& command) {
   Redactor names;
   Redactor* redactor = command.redact ? &names : nullptr;
+  if (command.redact && command.out) expect_only_redacted_in(*command.out);
   const std::string& first = command.folders[0];
   if (command.folders.size() == 1 && !std::filesystem::exists(first + "/replay.json")) {
     const std::string out = command.out.value_or(command.redact ? first + "/redacted" : first);

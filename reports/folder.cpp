@@ -95,6 +95,13 @@ void expect_no_results_in(const std::string& folder) {
   }
 }
 
+void expect_only_redacted_in(const std::string& folder) {
+  const std::optional<std::string> earlier = read_file(folder + "/report.json");
+  if (!earlier || Json::parse(*earlier, nullptr, false).contains("redacted")) return;
+  throw InputError(
+      fmt::format("{} holds a report with names in it; give --out a new folder", folder));
+}
+
 void claim_new_folder(const std::string& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

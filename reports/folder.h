@@ -15,6 +15,7 @@ std::string write_replay(const Replay& replay, const std::string& testbed,
 
 // These throw InputError, so that nothing is written over what cannot be made again.
 void expect_no_results_in(const std::string& folder);
+void expect_only_redacted_in(const std::string& folder);
 void claim_new_folder(const std::string& folder);
 
 }  // namespace lurcher

@@ -14,10 +14,11 @@ namespace lurcher {
 namespace {
 
 // GIDs, GUIDs, MAC and IPv6 addresses (three colons, or two together: a PCI address has neither),
-// IPv4 addresses, interfaces named for their MAC, and home folders.
+// IPv4 addresses, interfaces named for their MAC, home folders, and the user in user@host.
 constexpr const char* kAddressPattern =
     "([0-9a-f]{0,4}:){3,}[0-9a-f]{1,4}(\\.[0-9]{1,3}){0,3}|[0-9a-f]{0,4}::[0-9a-f]{1,4}|"
-    "[0-9]{1,3}(\\.[0-9]{1,3}){3}|enx[0-9a-f]{12}|0x[0-9a-f]{16}|/(home|users)/[^/ ]+";
+    "[0-9]{1,3}(\\.[0-9]{1,3}){3}|enx[0-9a-f]{12}|0x[0-9a-f]{16}|/(home|users)/[^/ ]+|"
+    "[a-z0-9._-]+@";
 
 constexpr auto kNameKeys =
     std::to_array<std::string_view>({"endpoint", "from", "host", "name", "to"});
@@ -73,9 +74,7 @@ std::string redacted_testbed(const std::string& spec) {
 }  // namespace
 
 void Redactor::learn_host(const std::string& typed) {
-  const std::size_t at = typed.find('@');
-  if (at != std::string::npos) hosts_.emplace(lower_case(typed.substr(0, at + 1)), "");
-  const std::string name = lower_case(typed.substr(at + 1));
+  const std::string name = lower_case(typed.substr(typed.find('@') + 1));
   if (name.empty() || hosts_.contains(name)) return;
   const bool is_address = name.find_first_not_of("0123456789.") == std::string::npos;
   const std::string first_label = is_address ? name : name.substr(0, name.find('.'));
@@ -118,7 +117,7 @@ std::string Redactor::without_names(std::string text) const {
       for (auto name = names->lower_bound(lower.substr(i, 1));
            name != names->end() && name->first[0] == lower[i]; ++name) {
         const std::size_t length = name->first.size();
-        const bool is_whole = name->first.ends_with('@') || !is_letter_at(text, i + length);
+        const bool is_whole = !is_letter_at(text, i + length);
         if (length > 1 && is_whole && lower.compare(i, length, name->first) == 0 &&
             (longest == nullptr || length > longest->first.size())) {
           longest = &*name;
@@ -142,7 +141,9 @@ std::string Redactor::without_addresses(const std::string& text) {
     const std::string address = lower_case(text.substr(start, length));
     const bool is_part_of_a_word = is_letter_at(text, start + length);
     clean += text.substr(done, start - done);
-    if (is_part_of_a_word) {
+    if (address.ends_with('@')) {
+      clean += "user@";
+    } else if (is_part_of_a_word) {
       clean += text.substr(start, length);
     } else if (address.starts_with('/')) {
       clean += "~";

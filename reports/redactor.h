@@ -30,7 +30,7 @@ class Redactor {
   const std::string& endpoint_for(const std::string& name) const;
 
   using StandIns = std::map<std::string, std::string>;
-  StandIns hosts_;  // and users
+  StandIns hosts_;
   StandIns endpoints_;
   StandIns addresses_;
   std::map<std::string, std::size_t> folders_;

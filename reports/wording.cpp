@@ -45,7 +45,7 @@ std::string what_happens(const Finding& finding) {
 
 // How a sentence says that a feature has some value; one that is not here goes by its name.
 constexpr auto kSubjects = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"batch", "a batch is"},
+    {"batch", "the batch is"},
     {"bytes_in_flight", "the data in flight to one port is"},
     {"fan_in", "the senders to one port number"},
     {"flows", "the flows number"},
@@ -58,7 +58,7 @@ constexpr auto kSubjects = std::to_array<std::pair<std::string_view, std::string
     {"mtu", "the MTU is"},
     {"numa", "the NUMA node is"},
     {"offset", "the buffer offset is"},
-    {"op", "the opcode is"},
+    {"op", "the requests include"},
     {"qps", "the QP count is"},
     {"receiver_load", "the threads loading the receiver's memory number"},
     {"recv_depth", "the receive depth is"},

@@ -22,7 +22,7 @@ using Duplicates = std::vector<ReportedFinding>;
 int kinship(const Finding& one, const Finding& other) {
   if (one.extent != other.extent || root_symptom(one.symptoms()) != root_symptom(other.symptoms()))
     return 0;
-  if (one.extent == Finding::Extent::whole_link || one.id() == other.id()) return 4;
+  if (one.extent == Finding::Extent::whole_link) return 1;
   if (one.extent == Finding::Extent::one_workload) return 0;
   const Region& region = one.evidence.region;
   const Workload& workload = one.reproducer().workload();
@@ -77,7 +77,7 @@ class Merger {
       throw InputError(
           fmt::format("nothing to merge; name folders that 'lurcher run' or 'lurcher "
                       "replay' made. {}",
-                      report_.notes.front()));
+                      report_.notes.empty() ? "" : report_.notes.front()));
     }
     for (const Duplicates& group : groups_) report_.findings.push_back(most_typical(group));
     std::vector<Spread> spreads = spreads_of_findings();
@@ -127,18 +127,26 @@ class Merger {
     }
   }
 
-  void fold(ReportedFinding reported) {
-    Duplicates* nearest = nullptr;
+  // The index of its group, which is one past the last for a new anomaly.
+  std::size_t nearest_group(const ReportedFinding& reported) const {
+    std::size_t nearest = groups_.size();
     int best = 0;
-    for (Duplicates& group : groups_) {
-      const int kin = kinship(group.front().finding, reported.finding);
+    for (std::size_t i = 0; i < groups_.size(); ++i) {
+      const int kin = kinship(groups_[i].front().finding, reported.finding);
       // A campaign has already folded its own, so what it kept apart is distinct.
-      const bool kept_apart = group.back().campaign == reported.campaign &&
-                              reported.finding.extent == Finding::Extent::region &&
-                              group.front().finding.id() != reported.finding.id();
-      if (kin > best && !kept_apart) std::tie(best, nearest) = std::pair(kin, &group);
+      const bool kept_apart = groups_[i].back().campaign == reported.campaign &&
+                              reported.finding.extent == Finding::Extent::region;
+      if (kin > best && !kept_apart) std::tie(best, nearest) = std::pair(kin, i);
     }
-    (nearest != nullptr ? *nearest : groups_.emplace_back()).push_back(std::move(reported));
+    return nearest;
+  }
+
+  // One reproducer is always one finding, whatever its symptom on each pair.
+  void fold(ReportedFinding reported) {
+    const std::string id = reported.finding.id();
+    if (!group_of_.contains(id)) group_of_[id] = nearest_group(reported);
+    if (group_of_[id] == groups_.size()) groups_.emplace_back();
+    groups_[group_of_[id]].push_back(std::move(reported));
   }
 
   void add_replay(const std::string& folder) {
@@ -170,12 +178,10 @@ class Merger {
   // The first spreads are those of the groups, in order.
   void add_answer(std::vector<Spread>& spreads, const FleetRun& run,
                   const ReplayAnswer& answer) const {
-    auto spread = std::ranges::find(spreads, answer.id, &Spread::id);
-    for (std::size_t i = 0; i < groups_.size() && spread == spreads.end(); ++i) {
-      const auto is_it = [&](const ReportedFinding& one) { return one.finding.id() == answer.id; };
-      if (std::ranges::any_of(groups_[i], is_it))
-        spread = spreads.begin() + static_cast<std::ptrdiff_t>(i);
-    }
+    const auto group = group_of_.find(answer.id);
+    auto spread = group == group_of_.end()
+                      ? std::ranges::find(spreads, answer.id, &Spread::id)
+                      : spreads.begin() + static_cast<std::ptrdiff_t>(group->second);
     if (spread == spreads.end()) {
       const std::string summary = redactor_ != nullptr ? answer.symptoms : answer.summary;
       spread = spreads.insert(spreads.end(), {answer.id, summary});
@@ -207,6 +213,7 @@ class Merger {
   std::vector<Source> sources_;  // by campaign
   std::vector<FleetRun> runs_;
   std::vector<Duplicates> groups_;
+  std::map<std::string, std::size_t> group_of_;  // by ID
   std::vector<std::pair<std::size_t, ReplayAnswer>> answers_;
 };
 

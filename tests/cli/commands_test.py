@@ -39,6 +39,7 @@ class BadInput(CommandTest):
             "resume .": "holds no campaign.db",
             "report . .": "nothing to merge",
             "measure none.yaml --testbed sim:connectx6": "cannot read none.yaml",
+            "import ib_write_bw -s 64": "in single quotes",
             "import ls": "found no ib_write_bw",
         }
         for line, part in cases.items():
@@ -82,6 +83,8 @@ class Folders(CommandTest):
         self.lurcher("report", "first", "--out", "again")
         differences = self.command("diff", "-r", "first", "again", status=1).stdout
         self.assertEqual(differences, "Only in first: campaign.db\n")
+        done = self.lurcher("report", "first", "--redact", "--out", "again", status=2)
+        self.assertIn("with names in it", done.stderr)
 
 
 class Findings(CommandTest):
@@ -140,6 +143,7 @@ class Import(CommandTest):
         self.lurcher("import", "ib_write_bw -a", "--out", "sweep")
         self.assertEqual(len(os.listdir(self.folder / "sweep")), 23)
         config = self.write("example.json", '{"iplist": ["x", "y"], "bars": {"tx_pfc_bar": 1000}}')
-        for name, flags in {"space.yaml": [], "space.json": ["--json"]}.items():
+        for name in "space.yaml", "space.json":
+            flags = ["--json"] if name.endswith("json") else []
             space = self.write(name, self.lurcher("import", config, *flags).stdout)
             self.lurcher("run", space, "--testbed", self.nic("nic"), "--experiments", "40")

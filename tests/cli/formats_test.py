@@ -19,7 +19,7 @@ onload = () => {
   document.body.textContent = JSON.stringify({
     first_screen: all("main > p, .index a")
       .filter((e) => e.getBoundingClientRect().bottom <= 800).map((e) => e.textContent),
-    entries: all(".index a").filter((a) => page.querySelector(a.hash)).length,
+    entries: all(".index a").filter((a) => all(a.hash).length == 1).length,
     plots: all("svg path.dots").filter((p) => p.getBoundingClientRect().left > 0).length,
     marks: all("mark").map((e) => e.textContent.trim()),
     foreign: all("script, b, img, link, [src], [onclick]").length,
@@ -80,14 +80,14 @@ class Formats(CommandTest):
         def band(feature: str, start: int) -> dict[str, Any]:
             return {"feature": feature, "min": start, "max": 2 * start}
 
-        space = self.write("space.yaml", "flow: {op: write, size: 64..4MiB, qps: 1..4096}")
-        folders = []
+        space = self.write("space.yaml", "flow: {size: 64..4MiB, qps: 1..4096}")
+        folders: list[str] = []
         sizes = [1024 * 4**i for i in range(5)]
         for size, qps in itertools.product(sizes, [4, 16, 64, 256, 1024]):
-            for harm in {"pause": "9%"}, {"keeps": "30%"}:
-                when = [band("message_size", size), band("qps", qps)]
+            for op, harm in ("write", {"pause": "9%"}), ("send", {"keeps": "30%"}):
+                when = [band("message_size", size), band("qps", qps), {"feature": "op", "in": op}]
                 nic = self.nic("nic", {"name": "island", "when": when} | harm)
-                flow = {"qps": qps, "requests": {"op": "write", "size": size}}
+                flow = {"qps": qps, "requests": {"op": op, "size": size}}
                 workload = self.write("workload.json", json.dumps({"flows": flow}))
                 folders.append(f"campaign-{len(folders)}")
                 options = ["--space", space, "--testbed", nic, "--out", folders[-1]]

@@ -131,7 +131,7 @@ TEST(Redaction, LeavesNoNameOrAddressInAnyFileAndKeepsWhatAVendorNeeds) {
   profile.capabilities.endpoints[1].environment.insert({{"node_guid", "0c42:a103:009d:1102"},
                                                         {"serial", "MT2043X0"},
                                                         {"gid", "::ffff:10.20.30.40"}});
-  profile.capabilities.notes = {"vault7 has no /home/carol/pcm"};
+  profile.capabilities.notes = {"carol@vault7 has no /home/carol/pcm"};
   Settings settings = small_settings();
   settings.testbed = "ssh:carol@write,carol@vault7.corp.acme.test/mlx5_0";
   settings.space = {"/home/carol/acme.yaml",
