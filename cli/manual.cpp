@@ -23,7 +23,7 @@ std::string replaced(std::string_view text, std::string_view old, std::string_vi
 std::string filled_template(std::string_view name,
                             const std::map<std::string, std::string>& parts) {
   std::string text(std::ranges::find(manual_templates(), name, &EmbeddedFile::name)->text);
-  for (const auto& [mark, part] : parts) text = replaced(text, "%" + mark + "%", part);
+  for (const auto& [mark, part] : parts) text = replaced(text, fmt::format("%{}%", mark), part);
   return text;
 }
 

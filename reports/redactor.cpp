@@ -161,6 +161,19 @@ std::string Redactor::redact_text(std::string text) {
   return without_addresses(without_names(std::move(text)));
 }
 
+std::string Redactor::redact_value(const std::string& text, const std::string& key,
+                                   Context context) {
+  const bool is_a_name = std::ranges::count(kNameKeys, key) > 0;
+  if (key == "host" && hosts_.contains(lower_case(text))) return hosts_.at(lower_case(text));
+  if (is_a_name && endpoints_.contains(text)) return endpoint_for(text);
+  if (context == Context::facts) {
+    if (has_part(key, kPrivateKeys)) return "(redacted)";
+    return has_part(key, kVersionKeys) ? without_names(text) : redact_text(text);
+  }
+  const bool is_free_text = !is_keyword(text) || (is_a_name && key != "name") || key == "reason";
+  return is_free_text ? redact_text(text) : text;
+}
+
 void Redactor::walk(Json& json, const std::string& key, Context context) {
   if (json.is_array()) {
     for (Json& item : json) walk(item, key == "endpoints" ? "" : key, context);
@@ -174,20 +187,7 @@ void Redactor::walk(Json& json, const std::string& key, Context context) {
     }
     json = std::move(renamed);
   } else if (json.is_string()) {
-    auto& text = json.get_ref<std::string&>();
-    const bool is_a_name = std::ranges::count(kNameKeys, key) > 0;
-    const bool is_a_fact = context == Context::facts;
-    if (key == "host" && hosts_.contains(lower_case(text))) {
-      text = hosts_.at(lower_case(text));
-    } else if (is_a_name && endpoints_.contains(text)) {
-      text = endpoint_for(text);
-    } else if (is_a_fact && has_part(key, kPrivateKeys)) {
-      text = "(redacted)";
-    } else if (is_a_fact && has_part(key, kVersionKeys)) {
-      text = without_names(text);
-    } else if (is_a_fact || !is_keyword(text) || (is_a_name && key != "name") || key == "reason") {
-      text = redact_text(text);
-    }
+    json = redact_value(json.get<std::string>(), key, context);
   }
 }
 

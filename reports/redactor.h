@@ -23,7 +23,8 @@ class Redactor {
  private:
   enum class Context { structure, facts };
 
-  void learn_host(const std::string& name);
+  void learn_host(const std::string& typed);
+  std::string redact_value(const std::string& text, const std::string& key, Context context);
   void walk(Json& json, const std::string& key, Context context);
   std::string without_names(std::string text) const;
   std::string without_addresses(const std::string& text);

@@ -8,6 +8,6 @@ namespace lurcher::page {
 std::string markdown(const Section& page);
 
 // Text from a user or a device, made safe to stand in a sentence or a table's cell.
-std::string markdown_text(std::string_view text);
+std::string markdown_text(std::string_view raw);
 
 }  // namespace lurcher::page

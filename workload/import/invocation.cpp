@@ -57,27 +57,44 @@ std::string first_operand(Words words, std::string_view letters_with_values) {
   return "";
 }
 
-void read_numactl(Words words, Invocation& invocation, Remarks& remarks) {
-  std::optional<std::uint32_t> memory_node;
-  std::optional<std::uint32_t> cpu_node;
+struct WrapperOption {
+  std::string name;
+  std::string value;
+  std::string typed;
+};
+
+std::vector<WrapperOption> numactl_options(Words words) {
+  std::vector<WrapperOption> options;
   for (std::size_t i = 0; i < words.size() && words[i].starts_with('-'); ++i) {
     const std::string& word = words[i];
     const std::size_t length = word.starts_with("--") ? std::min(word.find('='), word.size()) : 2;
-    const std::string name = word.substr(0, length);
-    if (name == "--" || name == "-l" || name == "--localalloc") continue;
-    std::string typed = "numactl " + word;
-    std::string value = word.substr(std::min(word.size(), length + (name.size() > 2 ? 1 : 0)));
-    if (value.empty() && i + 1 < words.size()) typed += " " + (value = words[++i]);
-    const bool for_memory =
-        name == "-m" || name == "--membind" || name == "-p" || name == "--preferred";
-    const bool for_cpus = name == "-N" || name == "--cpunodebind" || name == "--cpubind";
+    WrapperOption option{word.substr(0, length), "", "numactl " + word};
+    if (option.name == "--" || option.name == "-l" || option.name == "--localalloc") continue;
+    option.value = word.substr(std::min(word.size(), length + (length > 2 ? 1 : 0)));
+    if (option.value.empty() && i + 1 < words.size())
+      option.typed += " " + (option.value = words[++i]);
+    options.push_back(std::move(option));
+  }
+  return options;
+}
+
+void read_numactl(Words words, Invocation& invocation, Remarks& remarks) {
+  constexpr auto kForMemory =
+      std::to_array<std::string_view>({"-m", "--membind", "-p", "--preferred"});
+  constexpr auto kForCpus = std::to_array<std::string_view>({"-N", "--cpunodebind", "--cpubind"});
+  std::optional<std::uint32_t> memory_node;
+  std::optional<std::uint32_t> cpu_node;
+  for (const auto& [name, value, typed] : numactl_options(words)) {
+    const bool for_memory = is_listed(kForMemory, name);
     const std::optional<std::int64_t> node = c_integer(value);
-    if (node && *node >= 0 && *node < 1024 && (for_memory || for_cpus)) {
+    if (node && *node >= 0 && *node < 1024 && (for_memory || is_listed(kForCpus, name))) {
       (for_memory ? memory_node : cpu_node) = static_cast<std::uint32_t>(*node);
       remarks.add(Fate::mapped, typed);
     } else if (name == "-C" || name == "--physcpubind") {
       remarks.add(Fate::warning, typed, "Lurcher picks the CPUs itself; set 'numa' to their node");
-    } else if (!value.starts_with("netdev:")) {
+    } else if (value.starts_with("netdev:")) {
+      remarks.add(Fate::mapped, typed, "taken to be the NIC's own node");
+    } else {
       remarks.add(Fate::unsupported, typed, "each side's memory lies on one node, by number");
     }
   }
