@@ -210,6 +210,31 @@ page::Section environment_section(const Report& report) {
   return section;
 }
 
+// The words and the span of numbers that measured experiments had for a setting of the space.
+std::string values_tried(const std::string& setting, const std::vector<ExperimentRow>& rows) {
+  const Feature* which = find_feature(setting == "size" ? "message_size" : setting);
+  std::set<std::string> directions;
+  std::set<Level> levels;
+  for (const ExperimentRow& row : rows) {
+    if (row.outcome != Outcome::measured || row.purpose != Purpose::search) continue;
+    for (const Flow& flow : row.workload.flows) {
+      if (setting == "direction") directions.insert(flow.from + "->" + flow.to);
+      if (setting == "requests") levels.insert(std::ssize(flow.requests));
+      if (which == nullptr) continue;
+      for (const Level level : which->values(row.workload, flow)) levels.insert(level);
+    }
+  }
+  if (levels.empty()) return join(std::vector(directions.begin(), directions.end()), ", ");
+  Domain tried(which != nullptr ? which->type : ValueType{Scale::log}, *levels.begin());
+  const auto numbers = levels.lower_bound(0);
+  for (auto level = levels.begin(); level != levels.end(); ++level) {
+    const bool stands_alone = is_word(*level) || tried.type().scale == Scale::power_of_two ||
+                              tried.type().scale == Scale::flag;
+    tried.add(stands_alone ? *level : *numbers, *level);
+  }
+  return tried.format();
+}
+
 page::Section coverage_section(const Report& report) {
   page::Section section{"What was covered", "coverage"};
   if (report.campaigns.empty()) return section;
@@ -223,8 +248,12 @@ page::Section coverage_section(const Report& report) {
       differs ? fmt::format("The campaigns' spaces differ, and this is that of {}. ", first.folder)
               : "",
       format_share(first.thresholds.shortfall), format_share(first.thresholds.pause)));
-  page::Table table{{"Setting", "Values"}};
-  for (const auto& [name, values] : first.space) table.rows.push_back({name, values});
+  page::Table table{{"Setting", "Allowed"}};
+  if (!report.fleet) table.header.emplace_back("Tried by the search");
+  for (const auto& [name, values] : first.space) {
+    table.rows.push_back({name, values});
+    if (!report.fleet) table.rows.back().emplace_back(values_tried(name, report.experiments.at(0)));
+  }
   section.add(table);
   if (!first.losses.empty()) section.say("The testbed could not run all of the space:");
   section.add(page::Bullets{first.losses});

@@ -33,7 +33,8 @@ std::string what_happens(const Finding& finding) {
     case Symptom::stall:
       return "Traffic stops";
     case Symptom::throughput_collapse:
-      return fmt::format("Throughput collapses to {} of what is expected",
+      return fmt::format("{} collapses to {} of what is expected",
+                         verdict.flows.size() > 1 ? "A flow's throughput" : "Throughput",
                          format_share(verdict.attained.value_or(0)));
     case Symptom::starvation:
       return "A flow or a QP is starved";

@@ -85,6 +85,12 @@ class Merger {
     report_.fleet = survey_fleet(runs_, std::move(spreads));
     report_.fleet->replays = runs_.size() - report_.campaigns.size();
     sort_worst_first(report_.findings);
+    std::vector<std::string> ids;
+    ids.reserve(report_.findings.size());
+    for (const ReportedFinding& reported : report_.findings) ids.push_back(reported.finding.id());
+    std::ranges::stable_sort(report_.fleet->spreads, {}, [&](const Spread& spread) {
+      return std::ranges::find(ids, spread.id);
+    });
     load_evidence();
     report_.version = lurcher_version();
     report_.redacted = redactor_ != nullptr;

@@ -74,9 +74,10 @@ TEST(Report, NothingFoundSaysWhatWasTriedAndWhatWasNot) {
   profile.capabilities.transports = {Transport::rc};
   profile.capabilities.missing["ud"] = "the driver has none";
   reported(campaign_in(folder.path(), profile));
-  EXPECT_THAT(text_in(folder / "report.md"),
-              AllOf(HasSubstr("No finding in 250 experiments"), HasSubstr("| qps | 1..256 |"),
-                    HasSubstr("the driver has none")));
+  EXPECT_THAT(
+      text_in(folder / "report.md"),
+      AllOf(HasSubstr("No finding in 250 experiments"), HasSubstr("| qps | 1..256 | 1..256 |"),
+            HasSubstr("| op | send, write | send, write |"), HasSubstr("the driver has none")));
 }
 
 TEST(Report, DrawsThePathsBesideTheJournal) {
