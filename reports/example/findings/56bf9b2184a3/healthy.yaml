@@ -1,0 +1,10 @@
+# Soft-RoCE: real verbs traffic, but through a software NIC, not an RNIC.
+# One step from workload.yaml, and measured healthy.
+format: 1
+flows:
+  - from: c
+    to: b
+    requests:
+      - {op: send, sges: [4 KiB]}
+    qps: 2
+    send_depth: 30
