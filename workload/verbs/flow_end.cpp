@@ -193,8 +193,8 @@ Bytes FlowEnd::delivered() {
 }
 
 void FlowEnd::silence() {
-  queues_.silence();
-  if (probe_) verbs::silence(probe_->qp());
+  queues_.silence(resources_.port);
+  if (probe_) verbs::silence(probe_->qp(), resources_.port);
 }
 
 void FlowEnd::add_totals(FlowTotals& totals) {

@@ -80,9 +80,9 @@ std::size_t QueueSet::cq_count() const {
   return count;
 }
 
-void QueueSet::silence() noexcept {
+void QueueSet::silence(const Port& port) noexcept {
   for (CompletionQueues& cqs : cqs_) cqs.discard();
-  in_parallel(qps_.size(), [this](std::size_t i) { verbs::silence(qps_[i].get()); });
+  in_parallel(qps_.size(), [&](std::size_t i) { verbs::silence(qps_[i].get(), port); });
 }
 
 }  // namespace lurcher::verbs

@@ -23,7 +23,7 @@ class QueueSet {
   ibv_srq* srq(std::uint32_t thread) const { return srqs_[thread].get(); }
   std::size_t cq_count() const;
 
-  void silence() noexcept;
+  void silence(const Port& port) noexcept;
 
  private:
   void add_thread(const Resources& resources, const QpShape& shape, Share share);
