@@ -79,11 +79,14 @@ class Surveyor {
     set_baselines(routes_);
     for (Route& route : routes_) {
       if (!route.result.measured) continue;
-      route.result.reason.clear();
+
       route.result.status = stays_slow(route) ? PathStatus::slow : PathStatus::normal;
     }
     PathSurvey survey{testbed_.capabilities().fidelity};
-    for (const Route& route : routes_) survey.paths.push_back(route.result);
+    for (Route& route : routes_) {
+      if (route.result.measured) route.result.reason.clear();
+      survey.paths.push_back(route.result);
+    }
     survey.suspects = find_suspects(routes_);
     return survey;
   }
