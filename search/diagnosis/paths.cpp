@@ -69,6 +69,12 @@ class Surveyor {
     for (int round = 0; round < kFirstRounds; ++round) {
       for (Route& route : routes_) keep(route, read(route));
     }
+    // A path whose probes ran, and so far were always disturbed, is worth a few more.
+    for (int attempt = 0; attempt < kRereads; ++attempt) {
+      for (Route& route : routes_) {
+        if (best_.contains(&route) && !route.result.measured) keep(route, read(route));
+      }
+    }
     if (std::ranges::none_of(routes_, [](const Route& one) { return !!one.result.measured; })) {
       throw EnvironmentError("no path could be measured: " + routes_.front().result.reason);
     }
@@ -79,7 +85,6 @@ class Surveyor {
     set_baselines(routes_);
     for (Route& route : routes_) {
       if (!route.result.measured) continue;
-
       route.result.status = stays_slow(route) ? PathStatus::slow : PathStatus::normal;
     }
     PathSurvey survey{testbed_.capabilities().fidelity};

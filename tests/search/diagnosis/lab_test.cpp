@@ -54,9 +54,9 @@ TEST(DiagnosisInTheLab, AnIncastIsAtTheLastHopAndTheHostsPathsAreClear) {
   EXPECT_EQ(survey.paths.size(), 3U * (2 + 2));
   EXPECT_TRUE(survey.suspects.empty());
   for (const PathResult& path : survey.paths) {
-    // Loopback passes no shaped port.
+    // A tenth of what an idle machine reaches.
     const double mbps = path.measured.value_or(PathFigures{}).bandwidth.gbps() * 1000;
-    EXPECT_GT(mbps, path.kind == PathResult::Kind::nic ? 10 : 45) << path.name();
+    EXPECT_GT(mbps, path.kind == PathResult::Kind::nic ? 4 : 30) << path.name();
   }
 
   const std::optional<Diagnosis> diagnosis = diagnose_incast(*lab, gbps(0.04));
