@@ -35,7 +35,8 @@ struct FieldWriter {
   template <typename Value>
   void operator()(const char* key, const Value& value) {
     Json written = write_json(value);
-    if (!written.empty() && written != "") json[key] = std::move(written);
+    if (!written.empty() && written != "")  // NOLINT(readability-container-size-empty)
+      json[key] = std::move(written);
   }
 
   template <typename Value>

@@ -53,7 +53,7 @@ class CollieSearch : public Strategy {
     temperature_ *= kCooling;
     if (temperature_ > kColdest) return;
     temperature_ = 1;
-    std::ranges::rotate(ranked_, ranked_.begin() + 1);
+    std::rotate(ranked_.begin(), ranked_.begin() + 1, ranked_.end());
     current_.reset();
   }
 

@@ -98,8 +98,8 @@ void probe_the_rest(Survey& survey) {
     if (has_amounts(knob)) probes.push_back({&knob, knob.domain.highest()});
   }
   // A knob that takes its ceiling up with it must not be blamed for that one's bound.
-  std::ranges::stable_partition(probes,
-                                [](const Probe& probe) { return ceiling_of(*probe.knob).empty(); });
+  std::stable_partition(probes.begin(), probes.end(),
+                        [](const Probe& probe) { return ceiling_of(*probe.knob).empty(); });
   test_all(survey, probes);
   survey.drop_untried_choices();
 }

@@ -63,7 +63,8 @@ class Reducer {
     std::vector<std::size_t> order;
     for (std::size_t i = 0; i < flows().size(); ++i)
       order.push_back((suspect_ + i) % flows().size());
-    std::ranges::stable_partition(order, [&](std::size_t i) { return !flows()[i].is_loopback(); });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](std::size_t i) { return !flows()[i].is_loopback(); });
     return order;
   }
 

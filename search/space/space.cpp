@@ -9,6 +9,15 @@
 namespace lurcher {
 namespace {
 
+// An MR size of `auto` is the size that it comes to, in a space that lists only sizes.
+Level level_in(const Space& space, const FlowParameter& parameter, const Flow& flow) {
+  const Level level = parameter.get(flow);
+  if (!parameter.name.ends_with(".mr_size") || space.domain(parameter.name).contains(level))
+    return level;
+  const Side side = parameter.name.starts_with("local") ? Side::local : Side::remote;
+  return static_cast<Level>(mr_bytes(flow, side));
+}
+
 // Calls `visit(name, level)` for each value of the workload that a space has a say in.
 template <typename Visit>
 void for_each_setting(const Workload& workload, const Space& space, Visit visit) {
@@ -26,12 +35,7 @@ void for_each_setting(const Workload& workload, const Space& space, Visit visit)
     }
     for (const FlowParameter& parameter : flow_parameters()) {
       if (!parameter.matters(flow)) continue;
-      Level level = parameter.get(flow);
-      if (parameter.name.ends_with(".mr_size") && !space.domain(parameter.name).contains(level)) {
-        const Side side = parameter.name.starts_with("local") ? Side::local : Side::remote;
-        level = static_cast<Level>(mr_bytes(flow, side));
-      }
-      visit(parameter.name, level);
+      visit(parameter.name, level_in(space, parameter, flow));
     }
   }
   if (workload.host_load.empty()) visit("host_load.threads", 0);

@@ -27,6 +27,11 @@ constexpr std::uint64_t kMostQps = 1024;
 constexpr std::uint64_t kMostMrs = 8192;
 constexpr Bytes kLargestMessage = 16 * kMiB;
 
+constexpr const char* kKernelOptions =
+    "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off nokaslr tsc=reliable "
+    "maxcpus=1 noreplace-smp "
+    "cryptomgr.notests init_on_alloc=0 numa_balancing=disable transparent_hugepage=never";
+
 constexpr Seconds kLongestBoot{180};
 // The emulated CPUs are shared with the traffic, and the real ones with anything at all.
 constexpr Patience kLabPatience{.silence = Seconds(15), .verbs = Seconds(30)};
@@ -75,16 +80,8 @@ std::vector<std::string> emulator_command(const LabImage& image, const GuestShel
         fmt::format(" -chardev socket,id=shell,fd={} -device virtserialport,nr=2,chardev=shell",
                     shell->guest_end());
   }
-  std::vector<std::string> command{
-      image.emulator(),
-      "-kernel",
-      image.kernel(),
-      "-initrd",
-      image.root(),
-      "-append",
-      "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off nokaslr tsc=reliable "
-      "maxcpus=1 noreplace-smp "
-      "cryptomgr.notests init_on_alloc=0 numa_balancing=disable transparent_hugepage=never"};
+  std::vector<std::string> command{image.emulator(), "-kernel", image.kernel(), "-initrd",
+                                   image.root(),     "-append", kKernelOptions};
   for (std::string& word : split(options, " ")) command.push_back(std::move(word));
   return command;
 }

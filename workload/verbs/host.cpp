@@ -117,9 +117,9 @@ CpuLease::CpuLease(const Host& host, std::uint32_t node, Reach reach) {
     return std::pair(leases_of_cpu[cpu.number].load(), cpu.node != node);
   };
   const Cpu* best = nullptr;
-  for (auto cpu = host.cpus.rbegin(); cpu != host.cpus.rend(); ++cpu) {
-    if (reach == Reach::only_node && cpu->node != node) continue;
-    if (best == nullptr || cost(*cpu) < cost(*best)) best = &*cpu;
+  for (const Cpu& cpu : host.cpus) {
+    if (reach == Reach::only_node && cpu.node != node) continue;
+    if (best == nullptr || cost(cpu) <= cost(*best)) best = &cpu;
   }
   if (best == nullptr) {
     throw Unsupported(
