@@ -31,7 +31,8 @@ class Bottleneck {
     queue = {};
     for (int tick = 0; tick < ticks; ++tick) {
       std::array<double, 2> windows{};
-      for (std::size_t i = 0; i < senders; ++i) windows[i] = control.window(i).value_or(0);
+      for (std::size_t i = 0; i < senders; ++i)
+        windows[i] = static_cast<double>(control.window(i).value_or(0));
       const Seconds round_trip =
           std::max(kEmptyRoundTrip, Seconds((windows[0] + windows[1]) / rate_.bytes_per_s()));
       std::array<WindowControl::News, 2> news;
@@ -39,9 +40,9 @@ class Bottleneck {
         news[i] = {static_cast<Bytes>(windows[i] * (kModelTick / round_trip)),
                    round_trip * random_.uniform(1, 1.2)};
         if (tick >= ticks / 2)
-          shares[i] += windows[i] / round_trip.count() / rate_.bytes_per_s() / (ticks / 2);
+          shares[i] += windows[i] / round_trip.count() / rate_.bytes_per_s() / (ticks / 2.0);
       }
-      if (tick >= ticks / 2) queue += (round_trip - kEmptyRoundTrip) / (ticks / 2);
+      if (tick >= ticks / 2) queue += (round_trip - kEmptyRoundTrip) / (ticks / 2.0);
       control.step(kModelTick, news, port_use);
     }
   }
