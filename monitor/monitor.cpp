@@ -145,7 +145,7 @@ void Monitor::State::add_command(unsigned port) {
 
 void Monitor::State::note_limits(const Sample& first) {
   if (!facts.in_sysfs) return note("sysfs does not list it, so it has no counters");
-  if (facts.software) return note("a software device has no byte or pause counters of its own");
+  if (facts.software) return;  // the campaign says once what Soft-RoCE lacks
   if (facts.infiniband) {
     return note("InfiniBand has credits, not pauses; back-pressure shows as transmit_wait");
   }

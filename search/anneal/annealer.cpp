@@ -14,6 +14,9 @@ namespace {
 constexpr int kFirstDraws = 60;
 constexpr int kDrawsARound = 10;
 constexpr int kGuidesARound = 2;
+// After this long without a finding the model has said what it can, and is asked less often.
+constexpr int kRunsToGoStale = 2000;
+constexpr int kDrawsAStaleRound = 50;
 // The memory is bounded so that an experiment's cost does not grow with the campaign.
 constexpr std::size_t kMostPoints = 1200;
 
@@ -35,7 +38,7 @@ class Annealer : public Strategy {
 
   std::optional<Workload> propose() override {
     if (draws_left_ == 0) {
-      draws_left_ = kDrawsARound;
+      draws_left_ = runs_since_a_finding_ < kRunsToGoStale ? kDrawsARound : kDrawsAStaleRound;
       for (int i = 0; i < kGuidesARound && !pursuit_ && !climb_; ++i) take_up(choose_guide());
     }
     for (; pursuit_; choose_hill()) {
@@ -51,6 +54,7 @@ class Annealer : public Strategy {
 
   void observe(const Observation& observation) override {
     using enum Point::Origin;
+    runs_since_a_finding_ = std::min(runs_since_a_finding_ + 1, kRunsToGoStale);
     price_.observe(observation.workload, observation.duration);
     Point& point = remember(observation, pursuit_ ? hill : (climb_ ? small_step : random_draw));
     if (pursuit_) {
@@ -68,6 +72,7 @@ class Annealer : public Strategy {
 
   void avoid(const std::vector<Region>& regions) override {
     frontier_.avoid(regions);
+    runs_since_a_finding_ = 0;
     if (pursuit_ || climb_) fruitless_rounds_[guide_->name()] = 0;
     pursuit_.reset();
     climb_.reset();
@@ -188,6 +193,7 @@ class Annealer : public Strategy {
   std::deque<Point> points_;
   std::map<std::string, int> fruitless_rounds_;  // by guide, since it last led to a finding
   int draws_left_ = kFirstDraws;
+  int runs_since_a_finding_ = 0;
 
   std::optional<Guide> guide_;
   std::optional<Terrain> terrain_;

@@ -107,5 +107,21 @@ TEST_F(Journalled, ANewerFormatIsRefusedByNameAndLeftAlone) {
   EXPECT_EQ(read_file(out + "/campaign.db"), before);
 }
 
+TEST_F(Journalled, ACampaignOfTheFirstFormatOpensWholeAndGoesOn) {
+  std::filesystem::copy(LURCHER_SOURCE_DIR "/tests/search/format-1", out);
+  const auto first_conditions = [&] {
+    return conditions_of(Journal::open_to_read(out).results().findings.at(0));
+  };
+  const auto as_written = testing::UnorderedElementsAre("transport is ud", "qps is at least 32",
+                                                        "recv_depth is at least 64");
+  EXPECT_EQ(experiments(), 120);
+  EXPECT_THAT(first_conditions(), as_written);
+  EXPECT_TRUE(run_command({kLurcher, "report", out}, soon()).succeeded());
+
+  EXPECT_TRUE(run_command({kLurcher, "resume", out, "--experiments", "150"}, soon()).succeeded());
+  EXPECT_EQ(experiments(), 150);
+  EXPECT_THAT(first_conditions(), as_written);
+}
+
 }  // namespace
 }  // namespace lurcher

@@ -60,7 +60,8 @@ class GoodputTest : public testing::Test {
     return rate.value().bytes_per_s() / kPayloadBytesPerS;
   }
   static auto at_share_of_link(double bytes, double part = 1) {
-    return [=](std::uint64_t n) { return n * bytes / kPayloadBytesPerS / part; };
+    return
+        [=](std::uint64_t n) { return static_cast<double>(n) * bytes / kPayloadBytesPerS / part; };
   }
   bool extends() {
     return needs_extension(workload_, meter_, ticks_.back(),

@@ -80,7 +80,8 @@ class StandInTraffic : public verbs::Traffic {
     for (const Flow& flow : workload_.flows) {
       verbs::FlowCounts& counts = snapshot.flows.emplace_back();
       if (flow.from != endpoint_ || !network_carries(flow)) continue;
-      counts.sent = {done, done, done * flow.requests[0].size(), Seconds(done / kRequestsPerS)};
+      counts.sent = {done, done, done * flow.requests[0].size(),
+                     Seconds(static_cast<double>(done) / kRequestsPerS)};
     }
     return snapshot;
   }
