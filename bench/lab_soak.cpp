@@ -26,7 +26,7 @@ struct SoakOptions {
 
 constexpr double kLeastMeasuredShare = 0.9;
 // The allocators of the C library and the kernel keep some of what was freed.
-constexpr long kMostGrowthKib = 16 * 1024;
+constexpr long kMostGrowthKib = 16L * 1024;
 
 bool divides_unevenly(const Flow& flow) {
   const std::uint32_t signal = signal_interval(flow);

@@ -38,6 +38,7 @@ function(lurcher_test name)
     LURCHER_BINARY_DIR="${PROJECT_BINARY_DIR}")
   # Tests spend their time in the libraries; optimising them too would double the build.
   target_compile_options(${name}_test PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+  add_dependencies(unit_tests ${name}_test)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST
     PROPERTIES LABELS "${name};${arg_LABELS}" TIMEOUT 300)
 endfunction()

@@ -5,5 +5,6 @@
 # sanitized tests share one build.
 set -euo pipefail
 exec "$(dirname "$0")/build.sh" build-address "$1" -DCMAKE_CXX_COMPILER=clang++ \
-  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all \
+  -DCMAKE_BUILD_TYPE=None -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=gold \
+  -DCMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all \
 -fsanitize-coverage=inline-8bit-counters,pc-table"

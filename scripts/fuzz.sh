@@ -24,7 +24,7 @@ for target in "$@"; do
   LURCHER_FUZZ_TARGET=$target ASAN_OPTIONS=hard_rss_limit_mb=2048 \
     timeout --signal=KILL $((seconds + 120)) build-address/tests/fuzz/fuzz \
     "$corpus" "tests/fuzz/seeds/$target" -max_total_time="$seconds" -max_len=4096 -timeout=60 \
-    -rss_limit_mb=0 -print_funcs=0 -artifact_prefix="build-address/$target-" \
+    -seed=1 -rss_limit_mb=0 -print_funcs=0 -artifact_prefix="build-address/$target-" \
     2>"$corpus.log" || { tail -n 60 "$corpus.log" >&2 && exit 1; }
   echo "$target: $(tail -n 1 "$corpus.log")"
 done

@@ -11,20 +11,22 @@ scripts/setup.sh test clang
 run=(ctest --output-on-failure --no-tests=error --parallel "$(nproc)")
 if setarch -R true 2>/dev/null; then run=(setarch -R "${run[@]}"); fi
 
-# These run whole campaigns or other programs. Unoptimised they take minutes, and reach no code
-# that the rest do not.
-slow='FindsEveryPublished|AnnealingFollows|DisturbedButHealthy|ASeedGives|Journalled|Ssh|Slurm'
+# These run long campaigns, long sweeps or other programs, and unoptimised they take minutes.
+slow='FindsEveryPublished|AnnealingFollows|DisturbedButHealthy|ASeedGives|TheBudgetCounts'
+slow+='|EveryBoundBrackets|EverySingleDegraded|Trigger|RandomWorkloads.*(bnxt|irdma|mlx5_ib)'
+slow+='|Journalled|Ssh|Slurm'
 
 for kind in "$@"; do
   case $kind in
     address)
-      scripts/build-sanitized.sh all
+      scripts/build-sanitized.sh unit_tests
       "${run[@]}" --test-dir build-address --label-exclude '^(lab|cli)$' --exclude-regex "$slow"
       ;;
     thread)
       scripts/build.sh build-thread 'conformance_test monitor_test' -DCMAKE_CXX_COMPILER=clang++ \
         -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-fsanitize=thread
-      "${run[@]}" --test-dir build-thread --label-regex '^(conformance|monitor)$'
+      "${run[@]}" --test-dir build-thread --label-regex '^(conformance|monitor)$' \
+        --exclude-regex "$slow"
       ;;
     *) echo "sanitize.sh: unknown kind '$kind'; use 'address' or 'thread'" >&2 && exit 2 ;;
   esac

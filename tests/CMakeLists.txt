@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+add_custom_target(unit_tests)
 
 add_subdirectory(support)
 add_subdirectory(device)

@@ -83,7 +83,7 @@ void Investigator::settle(const Trial& suspect) {
   };
 
   const Repeats repeats = examiner_.repeat(suspect, symptom);
-  if (repeats.runs == 0)
+  if (!repeats.confirmed() && repeats.showing.size() == repeats.runs)
     return explain("the control was slow too, so the testbed itself was disturbed");
   if (repeats.showing.empty()) {
     ++results_.dismissed;

@@ -68,6 +68,9 @@ TEST(ImportPerftest, ReadsOptionsAsGetoptDoes) {
 
 TEST(ImportPerftest, ReadsALineAsPasted) {
   const Flow plain = imported_flow("ib_read_bw -s 1048576 -q 2 host2");
+  const char* script =
+      "#!/bin/sh\n# ib_read_bw -q 9 was worse\nQ=2\nARGS='-s 1M'\npkill ib_read_bw\n"
+      "ib_read_bw $ARGS -q ${Q} host2";
   for (const char* line : {
            "$ sudo ./ib_read_bw -s $(( 1 * 1024 * 1024 )) -q 2 host2 > log 2>&1 &",
            "# ib_read_bw -s 1M -q 2 <server ip>",
@@ -75,8 +78,7 @@ TEST(ImportPerftest, ReadsALineAsPasted) {
            "[me@one ~]$ ib_read_bw -s 1M \\\r\n  -q 2 --port=$port host2  # the client",
            "kubectl exec -it pod-1 -- ib_read_bw -s 1M -q 2 $SERVER",
            "ssh -p 22 me@one -n \"cd /tmp; ib_read_bw -s 1M -q 2 host2 2>/dev/null &\"",
-           "#!/bin/sh\n# ib_read_bw -q 9 was worse\nQ=2\nARGS='-s 1M'\npkill "
-           "ib_read_bw\nib_read_bw $ARGS -q ${Q} host2",
+           script,
            "ib_read_bw\u00A0\u2013s 1M \u2014qp=2 host2",
        }) {
     EXPECT_THAT(imported_flows(line), ElementsAre(plain)) << line;
