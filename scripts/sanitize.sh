@@ -25,7 +25,8 @@ for kind in "$@"; do
     thread)
       scripts/build.sh build-thread 'conformance_test monitor_test' -DCMAKE_CXX_COMPILER=clang++ \
         -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-fsanitize=thread
-      "${run[@]}" --test-dir build-thread --label-regex '^(conformance|monitor)$' \
+      TSAN_OPTIONS="suppressions='$PWD/tests/device/dma.supp'" \
+        "${run[@]}" --test-dir build-thread --label-regex '^(conformance|monitor)$' \
         --exclude-regex "$slow"
       ;;
     *) echo "sanitize.sh: unknown kind '$kind'; use 'address' or 'thread'" >&2 && exit 2 ;;

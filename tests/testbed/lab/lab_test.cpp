@@ -228,7 +228,7 @@ TEST_F(LossyLab, ALostPacketWithNoTimeoutStallsWithoutAnError) {
 
 // Each QP's loss makes it send its window again, into a buffer that the others have filled.
 TEST_F(LossyLab, LongMessagesLivelockWithTheWireBusy) {
-  const std::string flow = "{requests: [{op: write, sges: [64KiB]}], send_depth: 16, qps: 16}";
+  const std::string flow = "{requests: [{op: write, sges: [256KiB]}], send_depth: 4, qps: 32}";
   const Measurement result = measure(flow, 2);
   EXPECT_GT(result.endpoints.at("b").signal(Signal::rx_packets), 100);
   EXPECT_THAT(symptoms_of(flow, result), Contains(Symptom::livelock));
