@@ -227,10 +227,10 @@ std::string values_tried(const std::string& setting, const std::vector<Experimen
   if (levels.empty()) return join(std::vector(directions.begin(), directions.end()), ", ");
   Domain tried(which != nullptr ? which->type : ValueType{Scale::log}, *levels.begin());
   const auto numbers = levels.lower_bound(0);
-  for (auto level = levels.begin(); level != levels.end(); ++level) {
-    const bool stands_alone = is_word(*level) || tried.type().scale == Scale::power_of_two ||
+  for (const Level level : levels) {
+    const bool stands_alone = is_word(level) || tried.type().scale == Scale::power_of_two ||
                               tried.type().scale == Scale::flag;
-    tried.add(stands_alone ? *level : *numbers, *level);
+    tried.add(stands_alone ? level : *numbers, level);
   }
   return tried.format();
 }

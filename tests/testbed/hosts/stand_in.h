@@ -29,12 +29,14 @@ inline Workload making(Mischief mischief) {
 
 // A folder for stand-in agents to keep their wire in, and what it shows of them.
 class StandInTest : public testing::Test {
+ public:
+  ~StandInTest() override { ::setenv("PATH", path_.c_str(), 1); }
+
  protected:
   StandInTest() {
     ::setenv(kStandInFolder, host_.root().c_str(), 1);
     ::setenv("PATH", fmt::format("{}/bin:{}", host_.root(), path_).c_str(), 1);
   }
-  ~StandInTest() override { ::setenv("PATH", path_.c_str(), 1); }
 
   std::string file(const std::string& name, const std::string& text) const {
     host_.write(name, text);
