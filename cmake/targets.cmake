@@ -29,6 +29,11 @@ function(lurcher_embed target function)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
 endfunction()
 
+function(lurcher_test_options target)
+  # Tests spend their time in the libraries; optimising them too would double the build.
+  target_compile_options(${target} PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+endfunction()
+
 # lurcher_test(NAME SOURCES ... LINK ... [LABELS ...]) makes NAME_test, one CTest test a case.
 function(lurcher_test name)
   cmake_parse_arguments(arg "" "" "SOURCES;LINK;LABELS" ${ARGN})
@@ -36,9 +41,19 @@ function(lurcher_test name)
   target_link_libraries(${name}_test PRIVATE ${arg_LINK} GTest::gmock_main)
   target_compile_definitions(${name}_test PRIVATE LURCHER_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     LURCHER_BINARY_DIR="${PROJECT_BINARY_DIR}")
-  # Tests spend their time in the libraries; optimising them too would double the build.
-  target_compile_options(${name}_test PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+  lurcher_test_options(${name}_test)
   add_dependencies(unit_tests ${name}_test)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST
     PROPERTIES LABELS "${name};${arg_LABELS}" TIMEOUT 300)
+endfunction()
+
+# lurcher_lab_test(NAME SOURCES ... LINK ...) makes NAME_test, which boots the lab with the built
+# program as its agent. The caller adds its CTest tests.
+function(lurcher_lab_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
+  add_executable(${name}_test ${arg_SOURCES})
+  target_link_libraries(${name}_test PRIVATE ${arg_LINK} GTest::gmock_main)
+  target_compile_definitions(${name}_test PRIVATE LURCHER_PROGRAM="$<TARGET_FILE:lurcher>")
+  lurcher_test_options(${name}_test)
+  add_dependencies(${name}_test lurcher)
 endfunction()

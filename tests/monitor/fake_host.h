@@ -12,27 +12,21 @@
 #include "support/child_process.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "tests/support/scratch_folder.h"
 
 namespace lurcher {
 
 class ScratchTree {
  public:
-  ScratchTree() {
-    if (::mkdtemp(root_.data()) == nullptr) throw EnvironmentError("cannot make " + root_);
-  }
-  ScratchTree(const ScratchTree&) = delete;
-  ScratchTree& operator=(const ScratchTree&) = delete;
-  ~ScratchTree() { run_command({"rm", "-rf", root_}, deadline_in(Seconds(60))); }
-
-  const std::string& root() const { return root_; }
+  const std::string& root() const { return folder_.path(); }
 
   // Makes the folders above it.
   std::string place(const std::string& path) const {
     for (std::size_t end = path.find('/'); end != std::string::npos;
          end = path.find('/', end + 1)) {
-      ::mkdir((root_ + "/" + path.substr(0, end)).c_str(), 0700);
+      ::mkdir((folder_ / path.substr(0, end)).c_str(), 0700);
     }
-    return root_ + "/" + path;
+    return folder_ / path;
   }
   void write(const std::string& path, const std::string& text) const {
     replace_file(place(path), text + "\n");
@@ -49,7 +43,7 @@ class ScratchTree {
   }
 
  private:
-  std::string root_ = "/tmp/lurcher-test-XXXXXX";
+  ScratchFolder folder_;
 };
 
 struct FakeEthernet : Ethernet {

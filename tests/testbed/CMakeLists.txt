@@ -1,6 +1,6 @@
 add_executable(stand_in_agent hosts/stand_in_agent.cpp)
 target_link_libraries(stand_in_agent PRIVATE lurcher_agent)
-target_compile_options(stand_in_agent PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+lurcher_test_options(stand_in_agent)
 
 lurcher_test(testbed
   SOURCES agent/safety_test.cpp external/external_test.cpp hosts/doctor_test.cpp
@@ -13,11 +13,8 @@ add_dependencies(testbed_test stand_in_agent lurcher)
 
 # One CTest test a suite, so that its cases share a boot, and each alone, since the guest's rates
 # depend on having the CPUs.
-add_executable(lab_test lab/lab_test.cpp lab/remedies_test.cpp)
-target_link_libraries(lab_test PRIVATE lurcher_lab lurcher_campaign lurcher_doctor GTest::gmock_main)
-target_compile_definitions(lab_test PRIVATE LURCHER_PROGRAM="$<TARGET_FILE:lurcher>")
-target_compile_options(lab_test PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
-add_dependencies(lab_test lurcher)
+lurcher_lab_test(lab SOURCES lab/lab_test.cpp lab/remedies_test.cpp
+  LINK lurcher_lab lurcher_campaign lurcher_doctor)
 foreach(suite Lab LossyLab LabProcess LabRemedies)
   add_test(NAME ${suite} COMMAND lab_test --gtest_filter=${suite}.*)
   set_tests_properties(${suite} PROPERTIES LABELS lab RUN_SERIAL ON TIMEOUT 900)
