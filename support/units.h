@@ -10,6 +10,7 @@ using Bytes = std::uint64_t;
 inline constexpr Bytes kKiB = 1024;
 inline constexpr Bytes kMiB = 1024 * kKiB;
 inline constexpr Bytes kGiB = 1024 * kMiB;
+inline constexpr Bytes kLineBytes = 64;  // of a CPU's cache
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;

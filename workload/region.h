@@ -49,13 +49,6 @@ struct Region {
   bool operator==(const Region&) const = default;
 };
 
-// How far a workload lies outside a region, seen from its nearest flow.
-struct Distance {
-  double octaves = 0;  // past the bounds that it breaks
-  int choices = 0;     // other conditions that it breaks
-};
-Distance distance_to(const Region& region, const Workload& workload);
-
 // The `conditions` of a report. `flows` is how many the reproducer has: with several, a
 // condition on one of them says which.
 Json region_json(const Region& region, std::size_t flows);

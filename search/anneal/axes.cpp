@@ -6,8 +6,6 @@
 namespace lurcher {
 namespace {
 
-constexpr Level kCacheLineBytes = 64;
-
 void add_axes(std::vector<Axis>& axes, const Condition& about) {
   const auto add_choice = [&](Level level) { axes.emplace_back(Axis{about}).about.in = {level}; };
   const ValueType& type = about.feature->type;
@@ -36,7 +34,7 @@ Step Axis::position(const Workload& workload, const Flow& flow) const {
 std::span<const Axis> all_axes() {
   static const std::vector<Axis> kAxes = [] {
     std::vector<Axis> axes{
-        {{.feature = &feature("message_size"), .not_multiple_of = kCacheLineBytes}}};
+        {{.feature = &feature("message_size"), .not_multiple_of = Level{kLineBytes}}}};
     for (const Feature& one : all_features()) {
       if (one.name != "message_size") add_axes(axes, {.feature = &one});
       if (one.name.starts_with("local.")) add_axes(axes, {.feature = &one, .either_side = true});

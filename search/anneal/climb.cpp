@@ -89,11 +89,14 @@ std::optional<Workload> rehearse(const Hill& hill, Falloff falloff, const Fronti
     }
   }
   std::vector<Move> moves;
+  std::vector<double> weights;
   double temperature = kHottest;
   for (int step = 0; current && height < 1 && step < kRehearsalSteps; ++step) {
-    if (moves.empty()) moves = frontier.moves_from(*current);
-    std::optional<Workload> next =
-        frontier.make(moves[random.weighted(weights_of(moves))], *current, random);
+    if (moves.empty()) {
+      moves = frontier.moves_from(*current);
+      weights = weights_of(moves);
+    }
+    std::optional<Workload> next = frontier.make(moves[random.weighted(weights)], *current, random);
     temperature = std::max(temperature * kCooling, kColdest);
     if (!next) continue;
     const double there = hill.nearness(*next, falloff);

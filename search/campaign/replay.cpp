@@ -30,9 +30,9 @@ bool is_worse(const Verdict& now, const KnownFinding& then) {
   if (*now.symptoms.begin() < *then.symptoms.begin()) return true;
   if (root == Symptom::pause_flood && now.pause_ratio && then.pause_ratio)
     return *now.pause_ratio > kWorsePauses * *then.pause_ratio;
-  return now.attained && then.attained &&
-         *now.attained<kWorseAttained* * then.attained&& * then.attained - *now.attained>
-              kLeastAttainedLost;
+  if (!now.attained || !then.attained) return false;
+  const double before = *then.attained;
+  return *now.attained < std::min(kWorseAttained * before, before - kLeastAttainedLost);
 }
 
 // Why a run without a symptom is no proof that the finding has gone.

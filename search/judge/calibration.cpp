@@ -8,6 +8,7 @@
 #include "search/judge/pauses.h"
 #include "search/judge/wire.h"
 #include "support/error.h"
+#include "support/statistics.h"
 #include "testbed/fit.h"
 #include "workload/features.h"
 #include "workload/parameters.h"
@@ -52,12 +53,6 @@ struct Probe {
     return spread() && *spread() < 1 - kAgreement;
   }
 };
-
-double median(std::vector<double> values) {
-  if (values.empty()) return 0;
-  std::ranges::sort(values);
-  return values[(values.size() - 1) / 2];
-}
 
 class Calibrator {
  public:

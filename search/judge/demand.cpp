@@ -20,7 +20,7 @@ constexpr double kCalibrationBatch = 32;
 
 // Bytes on the PCIe link beside the payload, after Neugebauer et al., SIGCOMM 2018.
 constexpr double kTlpBytes = 24;
-constexpr double kCacheLine = 64;
+constexpr double kDescriptorBytes = 64;  // a work request or a completion
 
 double real(std::uint64_t value) { return static_cast<double>(value); }
 
@@ -109,9 +109,10 @@ class FlowModel {
       if (!rate) continue;
       double bytes = real(request.size());
       if (worst_ && slot) {
-        const double descriptors = name == flow_.from ? kCacheLine * (1 + 1.0 / flow_.batch) : 0;
+        const double descriptors =
+            name == flow_.from ? kDescriptorBytes * (1 + 1.0 / flow_.batch) : 0;
         const double receive =
-            name == flow_.to && consumes_receive(request.op) ? 2 * kCacheLine : 0;
+            name == flow_.to && consumes_receive(request.op) ? 2 * kDescriptorBytes : 0;
         bytes += descriptors + receive + kTlpBytes * real(request.sges.size() + 1);
         // Each direction carries the other's read requests and credits too.
         if (flow_.is_loopback() || is_two_way()) bytes *= 1.05;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "support/statistics.h"
+
 namespace lurcher {
 namespace {
 
@@ -74,15 +76,13 @@ void Oracle::note_repeat(const Verdict& one, const Verdict& other) {
 // Some anomalies are never twice the same, and then likeness cannot be asked of them.
 double Oracle::tolerance() const {
   if (repeat_gaps_.size() < kGapsToTrust) return kSameShortfall;
-  std::vector<double> gaps = repeat_gaps_;
-  std::ranges::sort(gaps);
-  return std::max(kSameShortfall, kTolerableGaps * gaps[(gaps.size() - 1) / 2]);
+  return std::max(kSameShortfall, kTolerableGaps * median(repeat_gaps_));
 }
 
 bool Oracle::is_familiar(const Trial& trial) const {
+  const double within = tolerance();
   return std::ranges::any_of(records_, [&](const Record& record) {
-    return record.answer == Answer::holds &&
-           agree(trial.verdict, record.trial.verdict, tolerance());
+    return record.answer == Answer::holds && agree(trial.verdict, record.trial.verdict, within);
   });
 }
 

@@ -237,10 +237,9 @@ class Reducer {
   }
 
   void check_alignment() {
-    constexpr Bytes kCacheLine = 64;
     const Bytes size = flows()[0].requests[0].size();
-    const Bytes coarse = std::clamp<Bytes>(std::bit_floor(size) / 4, kCacheLine, kPageBytes);
-    if (flows()[0].requests.size() > 1 || size <= kCacheLine || size % coarse == 0) return;
+    const Bytes coarse = std::clamp<Bytes>(std::bit_floor(size) / 4, kLineBytes, kPageBytes);
+    if (flows()[0].requests.size() > 1 || size <= kLineBytes || size % coarse == 0) return;
     const Bytes below = size / coarse * coarse;
     if (adopt(with_size(below)) || adopt(with_size(below + coarse))) return;
     if (oracle_.ask(with_size(below)) != Answer::absent &&

@@ -5,6 +5,7 @@
 
 #include "support/random.h"
 #include "testbed/fit.h"
+#include "testbed/sim/distance.h"
 #include "testbed/sim/healthy_rates.h"
 
 namespace lurcher::sim {

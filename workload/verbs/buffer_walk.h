@@ -10,8 +10,6 @@
 
 namespace lurcher::verbs {
 
-inline constexpr Bytes kLineBytes = 64;
-
 // Cheap enough for the data path, and the same in every run. Only its high bits are good.
 class QuickRandom {
  public:

@@ -172,7 +172,8 @@ TEST_F(HostsTest, TheAgentEnforcesThePauseBudgetWithoutTheController) {
   ASSERT_EQ(result.outcome, Outcome::measured) << result.reason;
   EXPECT_TRUE(result.over_pause_budget);
   EXPECT_GT(result.endpoints.at("b").tx_pause_ratio, 0.1);
-  EXPECT_THAT(size_of(kPausesFile), AllOf(testing::Gt(450), testing::Lt(650)));
+  // The agent adds up ratios, so its count of 450 ms is an estimate.
+  EXPECT_THAT(size_of(kPausesFile), AllOf(testing::Gt(400), testing::Lt(650)));
   EXPECT_FALSE(result.lingering);
 }
 

@@ -14,8 +14,6 @@ using device::MrRecord;
 using device::QpRecord;
 using device::SendRecord;
 
-constexpr Bytes kCacheLine = 64;
-
 ibv_wr_opcode opcode_for(Op op) {
   static const std::map<Op, ibv_wr_opcode> kOpcodes{{Op::send, IBV_WR_SEND},
                                                     {Op::write, IBV_WR_RDMA_WRITE},
@@ -227,7 +225,7 @@ class FlowCheck {
       keys.insert(buffer.lkey);
       const Bytes depth = buffer.addr - trace_.records.mrs.at(buffer.lkey).address;
       ASSERT_GE(depth, memory.offset);
-      ASSERT_EQ((depth - memory.offset) % kCacheLine, 0U);
+      ASSERT_EQ((depth - memory.offset) % kLineBytes, 0U);
       if (memory.order == AccessOrder::fixed) {
         ASSERT_EQ(depth, memory.offset);
       }
@@ -253,7 +251,7 @@ class FlowCheck {
     std::uint64_t end = 0;
     for (const auto& [address, length] : extents) {
       ASSERT_GE(address, std::exchange(end, address + length)) << "MRs overlap";
-      ASSERT_EQ(address % kCacheLine, 0U);
+      ASSERT_EQ(address % kLineBytes, 0U);
     }
   }
 
