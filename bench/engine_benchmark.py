@@ -48,7 +48,7 @@ CASES = (
     Case("1 QP, batch 32", {**SMALL_WRITE, "batch": 32}, (1, 32), 0.7),
     Case("1,024 QPs", {**SMALL_WRITE, "qps": 1024}, (1024, 1), 1.2),
     Case("four mixed requests, 8 QPs, batch 8, 16 MRs", mixed(1024), (1, 1), 2),
-    Case("the same with one of 64 KiB, so that each is signalled", mixed(65536), (1, 1), None),
+    Case("the same with one of 64 KiB", mixed(65536), (1, 1), 2),
     Case("the first mix in random order, rewritten for each post", mixed(1024, "random"), (1, 1), None),
 )
 

@@ -147,7 +147,8 @@ std::vector<FlowParameter> posting_rows() {
                                     }),
       row<Flow, &Flow::signal_every>(
           "signal_every", kExtra, count(1, kMillion, kAuto),
-          "Requests a completion. `auto` is one for 8 KiB, within a quarter of the queue and 64."),
+          "Requests a completion. `auto` is one for 8 KiB or for a batched cycle, within a quarter "
+          "of the queue and 64."),
       row<Flow, &Flow::outstanding_reads>(
           "outstanding_reads", kExtra, count(1, 255), "READs and atomics on the wire for each QP.",
           [](const Flow& flow) { return has_request(flow, awaits_response); }),

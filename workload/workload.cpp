@@ -111,13 +111,15 @@ Bytes mr_bytes(const Flow& flow, Side side) {
 std::uint32_t signal_interval(const Flow& flow) {
   if (flow.signal_every) return *flow.signal_every;
   // A completion for every 8 KiB keeps goodput fine-grained on slow links, and four or more in a
-  // queue's length keep the queue nearly full.
+  // queue's length keep the queue nearly full. A cycle that is posted at once needs only one.
   constexpr double kBytesPerSignal = 8 * kKiB;
   constexpr std::uint32_t kLongestInterval = 64;
   const auto by_size =
       static_cast<std::uint32_t>(kBytesPerSignal / std::max(mean_request(flow), 1.0));
+  const auto by_cycle = std::min(flow.batch, static_cast<std::uint32_t>(flow.requests.size()));
   const std::uint32_t room = flow.send_depth - std::min(flow.batch, flow.send_depth) + 1;
-  return std::max(1U, std::min({by_size, flow.send_depth / 4, room, kLongestInterval}));
+  return std::max(
+      1U, std::min({std::max(by_size, by_cycle), flow.send_depth / 4, room, kLongestInterval}));
 }
 
 std::vector<std::string> endpoints_of(const Workload& workload) {

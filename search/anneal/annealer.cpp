@@ -6,6 +6,7 @@
 #include "search/anneal/guides.h"
 #include "search/anneal/price.h"
 #include "search/anneal/terrain.h"
+#include "search/space/knobs.h"
 
 namespace lurcher {
 namespace {
@@ -38,6 +39,7 @@ class Annealer : public Strategy {
 
   std::optional<Workload> propose() override {
     if (draws_left_ == 0) {
+      if (auto corner = next_corner()) return corner;
       draws_left_ = runs_since_a_finding_ < kRunsToGoStale ? kDrawsARound : kDrawsAStaleRound;
       for (int i = 0; i < kGuidesARound && !pursuit_ && !climb_; ++i) take_up(choose_guide());
     }
@@ -101,6 +103,22 @@ class Annealer : public Strategy {
     std::optional<Workload> workload = frontier_.fresh(random_);
     while (workload && !is_affordable(*workload)) workload = frontier_.fresh(random_);
     return workload;
+  }
+
+  // Draws of a product's factors seldom all lie high, and a buffer gives no warning before it
+  // overflows. So each product is taken once as high as the space allows.
+  std::optional<Workload> next_corner() {
+    while (corners_tried_ < all_products().size() && options_.uses(Idea::corners)) {
+      const std::size_t axis = axis_of(*all_products()[corners_tried_++].feature);
+      std::optional<Workload> corner = rehearse({{{axis, kSteps - 1}}}, {}, frontier_, random_);
+      if (!corner || !is_affordable(*corner)) continue;
+      const Step reached = highest_step(views_of(*corner), axis);
+      const auto lies_lower = [&](const Point& point) {
+        return highest_step(point.views, axis) < reached;
+      };
+      if (std::ranges::all_of(points_, lies_lower)) return corner;
+    }
+    return std::nullopt;
   }
 
   Guide choose_guide() {
@@ -193,6 +211,7 @@ class Annealer : public Strategy {
   std::deque<Point> points_;
   std::map<std::string, int> fruitless_rounds_;  // by guide, since it last led to a finding
   int draws_left_ = kFirstDraws;
+  std::size_t corners_tried_ = 0;
   int runs_since_a_finding_ = 0;
 
   std::optional<Guide> guide_;

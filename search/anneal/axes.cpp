@@ -44,6 +44,11 @@ std::span<const Axis> all_axes() {
   return kAxes;
 }
 
+std::size_t axis_of(const Feature& amount) {
+  const auto found = std::ranges::find(all_axes(), Condition{.feature = &amount}, &Axis::about);
+  return static_cast<std::size_t>(found - all_axes().begin());
+}
+
 std::vector<View> views_of(const Workload& workload) {
   std::vector<View> views;
   for (const Flow& flow : workload.flows) {
@@ -51,6 +56,12 @@ std::vector<View> views_of(const Workload& workload) {
     for (const Axis& axis : all_axes()) view.push_back(axis.position(workload, flow));
   }
   return views;
+}
+
+Step highest_step(std::span<const View> views, std::size_t axis) {
+  Step highest = 0;
+  for (const View& view : views) highest = std::max(highest, view[axis]);
+  return highest;
 }
 
 }  // namespace lurcher

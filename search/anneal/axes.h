@@ -21,9 +21,11 @@ struct Axis {
   Step position(const Workload& workload, const Flow& flow) const;
 };
 std::span<const Axis> all_axes();
+std::size_t axis_of(const Feature& amount);
 
 // A workload as seen from one of its flows: its step on each axis.
 using View = std::vector<Step>;
 std::vector<View> views_of(const Workload& workload);
+Step highest_step(std::span<const View> views, std::size_t axis);
 
 }  // namespace lurcher

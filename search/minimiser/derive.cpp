@@ -87,10 +87,9 @@ Knob product_knob(const Feature& product, std::vector<Knob> factors, const Oracl
   return {&product, 0, all, 1, Knob::Suspicion::usual, turn};
 }
 
-void find_product(Survey& survey, const std::string& name,
-                  const std::vector<std::string>& factor_names) {
+void find_product(Survey& survey, const Product& wanted) {
   std::vector<Knob> factors;
-  for (const std::string& factor : factor_names) {
+  for (const std::string_view factor : wanted.factors) {
     const Knob* knob = survey.find_knob(factor);
     if (knob != nullptr && knob->domain.has_numbers()) factors.push_back(*knob);
   }
@@ -98,7 +97,7 @@ void find_product(Survey& survey, const std::string& name,
     const Condition* condition = survey.find_condition(factor);
     return condition != nullptr && condition->healthy_below;
   });
-  const Feature& product = feature(name);
+  const Feature& product = *wanted.feature;
   const Level at_core = product.value(survey.core(), survey.core().flows[0]);
   if (bounded == factors.end() || at_core == 0) return;
 
@@ -164,10 +163,7 @@ void state_structure(Survey& survey) {
 }
 
 void find_products(Survey& survey) {
-  find_product(survey, "bytes_in_flight", {"qps", "send_depth", "message_size", "largest_message"});
-  for (const std::string side : {"local", "remote"}) {
-    find_product(survey, side + ".working_set", {side + ".mrs", side + ".mr_size"});
-  }
+  for (const Product& product : all_products()) find_product(survey, product);
 }
 
 void find_total_qps(Survey& survey) {

@@ -12,7 +12,7 @@ constexpr std::size_t kFinalRuns = 3;
 constexpr std::size_t kMostNeighbourRuns = 4;
 
 bool is_product(const Knob& knob) {
-  return knob.is("bytes_in_flight") || knob.feature->name.ends_with("working_set");
+  return std::ranges::count(all_products(), knob.feature, &Product::feature) > 0;
 }
 
 // The core with each setting that is not benign taken to its bound.

@@ -187,6 +187,14 @@ std::vector<Knob> knobs_of(const Workload& workload, std::size_t flow, const Spa
   return KnobMaker(workload, flow, space).make(misalignment);
 }
 
+std::span<const Product> all_products() {
+  static const std::vector<Product> kProducts{
+      {&feature("bytes_in_flight"), {"qps", "send_depth", "message_size", "largest_message"}},
+      {&feature("local.working_set"), {"local.mrs", "local.mr_size"}},
+      {&feature("remote.working_set"), {"remote.mrs", "remote.mr_size"}}};
+  return kProducts;
+}
+
 std::string_view ceiling_of(const Knob& knob) {
   if (knob.is("batch")) return "send_depth";
   if (knob.is("recv_batch")) return "recv_depth";

@@ -30,6 +30,13 @@ struct Knob {
 std::vector<Knob> knobs_of(const Workload& workload, std::size_t flow, const Space& space,
                            std::optional<Level> misalignment = std::nullopt);
 
+// A derived feature that multiplies several knobs: how much of a buffer or a cache is asked for.
+struct Product {
+  const Feature* feature = nullptr;
+  std::vector<std::string_view> factors;
+};
+std::span<const Product> all_products();
+
 // The setting that this one may not exceed, or an empty name.
 std::string_view ceiling_of(const Knob& knob);
 

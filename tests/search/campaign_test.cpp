@@ -57,6 +57,23 @@ TEST(Campaign, AnnealingFollowsACounterToWhatRandomDrawsMiss) {
   EXPECT_LE(successes[StrategyKind::random], 1);
 }
 
+TEST(Campaign, AnnealingTriesTheTopOfAProductThatNoCounterPointsTo) {
+  const sim::Profile profile = profile_with(
+      "anomalies: [{name: overflow, keeps: 50%, when: [{feature: bytes_in_flight, min: 2GiB}]}]");
+  std::map<StrategyKind, std::size_t> successes;
+  for (const StrategyKind kind : {StrategyKind::anneal, StrategyKind::random}) {
+    for (std::uint64_t seed = 1; seed <= 5; ++seed) {
+      Settings settings = settings_for(150, seed);
+      settings.space = {"narrow",
+                        "flow: {op: write, qps: 1..128, send_depth: 1..128, size: 1..256KiB}"};
+      settings.strategy.kind = kind;
+      successes[kind] += anomalies_found(profile, settings).size();
+    }
+  }
+  EXPECT_EQ(successes[StrategyKind::anneal], 5);
+  EXPECT_LE(successes[StrategyKind::random], 2);
+}
+
 TEST(Campaign, ADisturbedButHealthyNicGivesNoFinding) {
   const Results results = results_of(profile_with(""), settings_for(1500, 1));
   EXPECT_THAT(results.findings, IsEmpty());
