@@ -9,6 +9,7 @@
 #include "search/space/sampler.h"
 #include "search/space/space_reader.h"
 #include "support/interrupt.h"
+#include "support/text.h"
 #include "testbed/lab/lab.h"
 #include "tests/testbed/lab/census.h"
 #include "workload/reader.h"
@@ -21,6 +22,7 @@ struct SoakOptions {
   std::string space = "default";
   std::uint64_t first = 1;
   std::uint64_t count = 500;
+  std::uint64_t repeats = 1;
   double seconds = 0.05;
 };
 
@@ -61,12 +63,13 @@ class Soak {
     const Census before = census();
     for (std::uint64_t seed = options_.first; seed < options_.first + options_.count; ++seed) {
       Random random(seed);
-      run(seed, sampler.sample(random));
+      const Workload workload = sampler.sample(random);
+      for (std::uint64_t i = 0; i < options_.repeats; ++i) run(seed, workload);
     }
     const bool no_leak = compare(before, census());
     for (const auto& [what, count] : tally_) fmt::print("{:>8} {}\n", count, what);
-    const double measured =
-        static_cast<double>(tally_["measured"]) / static_cast<double>(options_.count);
+    const double measured = static_cast<double>(tally_["measured"]) /
+                            static_cast<double>(options_.count * options_.repeats);
     return no_leak && faults_ == 0 && measured >= kLeastMeasuredShare;
   }
 
@@ -107,6 +110,8 @@ class Soak {
     if (!fault.empty()) {
       ++faults_;
       fmt::print("FAULT: {}\n{}", fault, workload_yaml(workload));
+      for (const auto& [endpoint, lines] : result.kernel_messages)
+        fmt::print("{}: {}\n", endpoint, join(lines, "\n"));
     }
     std::fflush(stdout);
   }
@@ -144,6 +149,7 @@ int main(int count, char** arguments) try {
   app.add_option("--space", options.space, "A space's name or file");
   app.add_option("--first", options.first, "The first workload's seed");
   app.add_option("--count", options.count, "How many workloads")->check(CLI::PositiveNumber);
+  app.add_option("--repeats", options.repeats, "Runs of each")->check(CLI::PositiveNumber);
   app.add_option("--seconds", options.seconds, "Each one's length")->check(CLI::PositiveNumber);
   CLI11_PARSE(app, count, arguments);
   lurcher::catch_interrupts();

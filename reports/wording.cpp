@@ -71,6 +71,7 @@ constexpr auto kSubjects = std::to_array<std::pair<std::string_view, std::string
     {"total_qps", "the total QP count is"},
     {"transport", "the transport is"},
     {"working_set", "the working set is"},
+    {"working_set_4k", "the working set in 4 KiB pages is"},
 });
 
 constexpr auto kWholePhrases = std::to_array<std::pair<std::string_view, std::string_view>>({

@@ -13,7 +13,8 @@ lurcher_library(judge
 
 lurcher_library(minimiser
   SOURCES minimiser/derive.cpp minimiser/merge.cpp minimiser/minimiser.cpp
-          minimiser/oracle.cpp minimiser/probes.cpp minimiser/reducer.cpp minimiser/survey.cpp
+          minimiser/oracle.cpp minimiser/probes.cpp minimiser/products.cpp minimiser/reducer.cpp
+          minimiser/survey.cpp
   PUBLIC lurcher_judge)
 
 lurcher_library(diagnosis

@@ -81,6 +81,10 @@ Bytes working_set(const Flow& flow, Side side) {
   return std::min(mr_bytes(flow, side), Bytes{kUnbounded} / mrs) * mrs;
 }
 
+Bytes small_page_set(const Flow& flow, Side side) {
+  return has_small_pages(flow.memory(side).kind) ? working_set(flow, side) : 0;
+}
+
 std::uint64_t total_qps(const Workload& workload, const Flow&) {
   std::uint64_t total = 0;
   for (const Flow& flow : workload.flows) total += flow.qps;
@@ -147,6 +151,11 @@ std::vector<Feature> flow_features() {
               [](const Flow& flow) { return working_set(flow, Side::local); }),
       derived("remote.working_set", kAnyBytes, Scope::flow, "The remote MRs together.",
               [](const Flow& flow) { return working_set(flow, Side::remote); }),
+      derived("local.working_set_4k", kAnyBytes, Scope::flow,
+              "The local working set if it is in 4 KiB pages (`host` or `odp`), or else 0.",
+              [](const Flow& flow) { return small_page_set(flow, Side::local); }),
+      derived("remote.working_set_4k", kAnyBytes, Scope::flow, "The same of the remote one.",
+              [](const Flow& flow) { return small_page_set(flow, Side::remote); }),
       derived("far_memory", kYesOrNo, Scope::flow, "Either side's memory is far from its NIC.",
               [](const Flow& flow) {
                 return flow.local.numa.kind == Placement::Kind::far ||

@@ -45,4 +45,9 @@ Bytes bytes_in_flight(const Workload& workload, const std::string& endpoint);
 bool delivers_to(const Flow& flow, const std::string& endpoint);
 bool takes_from(const Flow& flow, const std::string& endpoint);
 
+// Whether the NIC translates this kind of memory in pages of 4 KiB.
+constexpr bool has_small_pages(MemoryKind kind) {
+  return kind == MemoryKind::host || kind == MemoryKind::odp;
+}
+
 }  // namespace lurcher

@@ -17,6 +17,7 @@ namespace lurcher {
 namespace {
 
 constexpr Bytes kSmall = 64;
+constexpr Bytes kTiny = 4;
 constexpr Bytes kLarge = 64 * kKiB;
 constexpr std::uint32_t kLongBatch = 32;
 constexpr std::size_t kManyElements = 4;
@@ -35,6 +36,7 @@ struct Probe {
 
   bool always_paused = true;
 
+  const Flow& flow() const { return workload.flows[0]; }
   std::optional<double> best() const {
     return rates.empty() ? std::nullopt : std::optional(std::ranges::max(rates));
   }
@@ -145,7 +147,7 @@ class Calibrator {
   }
 
   Flow batched(Verb verb, const Direction& path) const {
-    Flow flow = flow_of(path, verb, kSmall);
+    Flow flow = flow_of(path, verb, small_size_);
     flow.batch = std::min(kLongBatch, flow.send_depth);
     return flow;
   }
@@ -214,8 +216,7 @@ class Calibrator {
       flow.send_depth =
           std::min(flow.send_depth, plain_.transport == Transport::ud ? 16 * depth : depth);
       if (const auto rate = nominal(path)) goal = rate->bytes_per_s() / wire_bytes(flow);
-      Probe step{Workload{{flow}}};
-      measure(step);
+      const Probe step = measured(flow);
       const bool gained = step.best() > best.best().value_or(0) / kAgreement;
       // Past the peak of a link that is not stuck, more would only deepen the fall.
       const double fair = 1 - space_.thresholds.shortfall;
@@ -233,24 +234,59 @@ class Calibrator {
     return probes_.emplace_back(best);
   }
 
+  Probe measured(const Flow& flow) {
+    Probe probe{Workload{{flow}}};
+    measure(probe);
+    return probe;
+  }
+
+  // A probe that fills a slow link shows the link's rate, not the NIC's, so it is made smaller.
+  Probe& probe_the_nic(const Direction& path) {
+    Probe& probe = probes_.emplace_back(measured(many_threads(plain_, path)));
+    const std::optional<BitRate> link = nominal(path);
+    if (!link || !(probe.best() > kAgreement * link->bytes_per_s() / wire_bytes(probe.flow())))
+      return probe;
+    small_size_ = kTiny;
+    const Probe tiny = measured(many_threads(plain_, path));
+    if (tiny.best() > *probe.best() / kAgreement) return probe = tiny;
+    small_size_ = kSmall;
+    return probe;
+  }
+
+  // The share of what its queue lets through in a round trip that a probe of one QP reached.
+  double share_of_window(const Probe& probe) const {
+    if (!ping_->best()) return 0;
+    return probe.best().value_or(0) / (*ping_->best() * request_window(probe.flow()));
+  }
+
+  // One that waits for its queue to empty shows the round trip, so it is made deeper.
+  const Probe& deepened(const Probe& probe) {
+    if (share_of_window(probe) < kAgreement) return probe;
+    Flow flow = probe.flow();
+    flow.send_depth = flow.recv_depth = 3 * flow.send_depth;
+    const Probe deeper = measured(flow);
+    return deeper.best() > *probe.best() / kAgreement ? probes_.emplace_back(deeper) : probe;
+  }
+
   void plan_request_probes() {
     const Direction& path = paths_.front();
     Flow ping = flow_of(path, plain_, kSmall);
     ping.send_depth = 1;
-    ping_ = &plan({ping});
-    unbatched_ = &plan({flow_of(path, plain_, kSmall)});
-    const Probe* one = &plan({batched(plain_, path)});
-    const Probe* many = &plan({many_threads(plain_, path)});
+    ping_ = &probes_.emplace_back(measured(ping));
+    const Probe* many = &probe_the_nic(path);
+    const Probe* shallow = &probes_.emplace_back(measured(batched(plain_, path)));
+    const Probe* one = &deepened(*shallow);
+    unbatched_ = &plan({flow_of(path, plain_, small_size_)});
     for (const auto& [kind, verb] : verbs_) {
       const bool plain = kind == RequestKind::of(plain_.transport, plain_.op);
       by_kind_[kind] =
           plain ? std::pair(one, many)
-                : std::pair<const Probe*, const Probe*>(
-                      {&plan({batched(verb, path)}, one), &plan({many_threads(verb, path)}, many)});
+                : std::pair<const Probe*, const Probe*>({&plan({batched(verb, path)}, shallow),
+                                                         &plan({many_threads(verb, path)}, many)});
     }
     if (space_.domain("sges").highest() > 1 && !is_atomic(plain_.op)) {
-      Flow flow = batched(plain_, path);
-      flow.requests[0].sges.assign(kManyElements, kSmall / kManyElements);
+      Flow flow = one->flow();
+      flow.requests[0].sges.assign(kManyElements, small_size_ / kManyElements);
       scattered_ = &plan({flow}, one);
     }
     for (const Direction& other : paths_) {
@@ -258,7 +294,7 @@ class Calibrator {
       const bool same_host =
           !sender.host.empty() && sender.host == capabilities_.find_endpoint(path.from)->host;
       if (other.from == path.from || same_host) continue;
-      by_sender_[other.from] = &plan({flow_of(other, plain_, kSmall)}, unbatched_);
+      by_sender_[other.from] = &plan({flow_of(other, plain_, small_size_)}, unbatched_);
     }
   }
 
@@ -277,16 +313,16 @@ class Calibrator {
       const Probe* one_way = by_kind_.at(RequestKind::of(plain_.transport, plain_.op)).second;
       both_ways_ = &plan({many_threads(plain_, path), many_threads(plain_, back)}, one_way, 2);
     }
-    Flow ping = ping_->workload.flows[0];
+    Flow ping = ping_->flow();
     std::swap(ping.from, ping.to);
-    crowded_ping_ = &plan({links_.front()->workload.flows[0], ping});
+    crowded_ping_ = &plan({links_.front()->flow(), ping});
   }
 
   void read_links() {
     Baseline& baseline = result_.baseline;
     for (const Probe* link : links_) {
       if (!link->best()) continue;
-      const Flow& flow = link->workload.flows[0];
+      const Flow& flow = link->flow();
       if (flow.is_loopback()) continue;
       const BitRate seen = BitRate::from_bytes_per_s(*link->best() * wire_bytes(flow));
       const std::optional<BitRate> should = nominal({flow.from, flow.to});
@@ -308,11 +344,15 @@ class Calibrator {
 
   void read_request_rates() {
     Baseline& baseline = result_.baseline;
-    for (const auto& [kind, probes] : by_kind_) {
-      baseline.rates[kind] = {probes.first->best(),
-                              std::max(probes.first->best(), probes.second->best())};
-    }
     const auto [one, many] = by_kind_.at(RequestKind::of(plain_.transport, plain_.op));
+    for (const auto& [kind, probes] : by_kind_) {
+      Baseline::Rates& rates = baseline.rates[kind];
+      rates.one_qp = probes.first->best();
+      // The round trip is a limit of its own, and says nothing of how fast a thread posts.
+      if (share_of_window(*probes.first) > kAgreement)
+        rates.one_qp = std::max(rates.one_qp, one->best());
+      rates.nic = std::max(probes.first->best(), probes.second->best());
+    }
     const auto slower_by = [one = one](const Probe* probe) {
       const bool known = probe != nullptr && probe->best() &&
                          *probe->best() < one->best().value_or(0) * kAgreement;
@@ -339,13 +379,13 @@ class Calibrator {
     Baseline& baseline = result_.baseline;
     if (both_ways_ != nullptr) baseline.both_ways = both_ways_->best();
     if (loopback_ != nullptr && loopback_->best()) {
-      baseline.loopback = BitRate::from_bytes_per_s(*loopback_->best() *
-                                                    mean_request(loopback_->workload.flows[0]));
+      baseline.loopback =
+          BitRate::from_bytes_per_s(*loopback_->best() * mean_request(loopback_->flow()));
     }
     if (crowded_ping_ == nullptr || !(crowded_ping_->last_flow_rate > 0.0) ||
         !links_.front()->best())
       return;
-    const Flow& crowd = crowded_ping_->workload.flows[0];
+    const Flow& crowd = crowded_ping_->flow();
     const Seconds crowded(1 / *crowded_ping_->last_flow_rate);
     const Seconds drain(crowd.qps * crowd.send_depth / *links_.front()->best());
     if (crowded > 1.5 * baseline.round_trip) {
@@ -363,6 +403,7 @@ class Calibrator {
   const Capabilities& capabilities_;
   std::map<RequestKind, Verb> verbs_;
   Verb plain_{};
+  Bytes small_size_ = kSmall;
   std::vector<Direction> paths_;
   std::optional<Direction> loops_;
 

@@ -204,6 +204,7 @@ class ProgressJudge {
     flow.attained = best_.attained(i, *rate);
     const double at_worst = std::max(worst_.attained(i, *rate), *flow.attained);
     const std::optional<std::string> reason = excuse(i, at_worst);
+    flow.is_short_of_its_share = *rate < bar_ * least_fair_rate(workload_, worst_.demands, i);
     if (*flow.attained < bar_ && (reason || at_worst >= bar_)) {
       verdict_.goodput_is_clear = false;
       flow.explanation = explanation(i, reason);

@@ -37,6 +37,8 @@ struct FlowVerdict {
   Limit limit = Limit::wire;
   // How nearly it reached a limit of its own, or helped to fill a shared one.
   std::optional<double> attained;
+  // It got well under the least that fair sharing gives, whatever the flows reached together.
+  bool is_short_of_its_share = false;
   std::string explanation;  // why a shortfall is no anomaly, or why there is no verdict
 };
 

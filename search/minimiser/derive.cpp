@@ -1,9 +1,9 @@
 #include "search/minimiser/derive.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
+#include "search/minimiser/products.h"
 #include "workload/parameters.h"
 #include "workload/reshape.h"
 
@@ -50,74 +50,51 @@ void state_loopback(Survey& survey) {
   if (survey.oracle().ask(across) == Answer::absent) require(survey, "loopback", 1);
 }
 
-// `auto` stands for a size too, and a factor must be a number.
-Level amount_of(const Knob& knob, const Workload& workload) {
-  const Level level = knob.level(workload);
-  if (!is_word(level)) return level;
-  const Side side = knob.feature->name.starts_with("local") ? Side::local : Side::remote;
-  return static_cast<Level>(mr_bytes(workload.flows[0], side));
+// The ways out of the region that lower the product, and so may be its bound in disguise. A
+// smaller message is one for a working set, since an MR of `auto` size follows it.
+std::vector<Survey::Exit> exits_that_lower(const Survey& survey, const Knob& product,
+                                           const std::vector<Knob>& factors) {
+  const Workload& core = survey.core();
+  const bool is_inflated = std::ranges::any_of(
+      factors, [&](const Knob& factor) { return factor.level(core) != factor.benign; });
+  std::vector<Survey::Exit> exits = survey.exits();
+  std::erase_if(exits, [&](const Survey::Exit& exit) {
+    const Knob& knob = exit.knob;
+    const bool is_factor = std::ranges::count(factors, knob.feature, &Knob::feature) > 0;
+    return knob.flow != 0 || !(is_factor || (is_inflated && exit.healthy < exit.last_holding)) ||
+           product.level(knob.at(core, exit.healthy)) >= product.level(exit.inside(core));
+  });
+  return exits;
 }
 
-// Reaches a level by scaling the factors in turn, each making up what the last left over.
-Knob product_knob(const Feature& product, std::vector<Knob> factors, const Oracle& oracle) {
-  Domain all(product.type, 1);
-  all.add(1, product.type.max);
-  const auto turn = [&product, factors = std::move(factors), &oracle](Workload& workload,
-                                                                      Level wanted) {
-    const auto scale = [&](const Knob& factor, Level least) {
-      const auto now = static_cast<double>(product.value(workload, workload.flows[0]));
-      const double scaled = static_cast<double>(amount_of(factor, workload)) *
-                            static_cast<double>(wanted) / std::max(now, 1.0);
-      auto level = static_cast<Bytes>(std::ceil(std::min(scaled, 0x1p53)));
-      if (factor.domain.type().unit == Unit::bytes && level > kPageBytes)
-        level = round_up(level, 256);
-      const Level target = std::max(static_cast<Level>(level), least);
-      workload = approach(workload, factor, factor.domain.numbers().nearest(target),
-                          [&](const Workload& turned) { return oracle.can_run(turned); });
-    };
-    // A message counts in full until its last byte has arrived, so large ones blur the bound.
-    for (const Knob& factor : factors) {
-      if (factor.is("message_size") && factor.level(workload) > factor.benign &&
-          wanted < product.value(workload, workload.flows[0])) {
-        scale(factor, factor.benign);
-      }
-    }
-    for (const Knob& factor : factors) scale(factor, 0);
-  };
-  return {&product, 0, all, 1, Knob::Suspicion::usual, turn};
-}
-
+// Takes each such way out while the other factors make up for it. If the anomaly stays, the
+// bound was the product's; if it ends, that knob keeps a bound of its own.
 void find_product(Survey& survey, const Product& wanted) {
   std::vector<Knob> factors;
   for (const std::string_view factor : wanted.factors) {
     const Knob* knob = survey.find_knob(factor);
     if (knob != nullptr && knob->domain.has_numbers()) factors.push_back(*knob);
   }
-  const auto bounded = std::ranges::find_if(factors, [&](const Knob& factor) {
-    const Condition* condition = survey.find_condition(factor);
-    return condition != nullptr && condition->healthy_below;
-  });
-  const Feature& product = *wanted.feature;
-  const Level at_core = product.value(survey.core(), survey.core().flows[0]);
-  if (bounded == factors.end() || at_core == 0) return;
+  const Knob product = product_knob(*wanted.feature, factors, survey.oracle());
+  if (survey.find_condition(product) != nullptr) return;
 
-  std::vector<Knob> others;
-  for (const Knob& factor : factors) {
-    const Condition* condition = survey.find_condition(factor);
-    if (&factor != &*bounded && (condition == nullptr || !condition->max)) others.push_back(factor);
+  std::vector<Survey::Exit> suspects = exits_that_lower(survey, product, factors);
+  for (const Survey::Exit& exit : std::vector(suspects)) {
+    const Workload healthy = exit.knob.at(survey.core(), exit.healthy);
+    const Level enough = product.level(exit.inside(survey.core()));
+    const Workload traded = survey.made_up(healthy, {wanted.feature, factors, enough}, exit.knob);
+    if (product.level(traded) < enough) continue;
+
+    const Answer answer = survey.oracle().ask(traded);
+    if (answer == Answer::holds) {
+      return survey.replace_by_product({wanted.feature, factors, enough}, product.level(healthy),
+                                       suspects);
+    }
+    const auto own = std::ranges::find(factors, exit.knob.feature, &Knob::feature);
+    if (answer == Answer::absent && own != factors.end() && exit.last_holding)
+      own->domain = own->domain.within(*exit.last_holding, own->domain.highest());
+    if (answer == Answer::absent) std::erase(suspects, exit);
   }
-  // Sizes and depths make up for it first, so that the trade stays within one QP if it can.
-  std::ranges::reverse(others);
-  const Workload healthy =
-      bounded->at(survey.core(), *survey.find_condition(*bounded)->healthy_below);
-  const Knob makes_up = product_knob(product, others, survey.oracle());
-  const Workload traded = makes_up.at(healthy, at_core);
-  const Level enough =
-      makes_up.level(bounded->at(survey.core(), *survey.find_condition(*bounded)->min));
-  if (makes_up.level(traded) < enough || makes_up.level(healthy) >= enough) return;
-  if (survey.oracle().ask(traded) != Answer::holds) return;
-  survey.replace_by_product(product_knob(product, factors, survey.oracle()), factors,
-                            makes_up.level(healthy));
 }
 
 bool holds_beside(Survey& survey, Level size) {
@@ -164,6 +141,28 @@ void state_structure(Survey& survey) {
 
 void find_products(Survey& survey) {
   for (const Product& product : all_products()) find_product(survey, product);
+}
+
+void find_small_pages(Survey& survey) {
+  std::vector<Condition>& conditions = survey.region().conditions;
+  const auto is_small = [](Level kind) {
+    return has_small_pages(static_cast<MemoryKind>(word_index(kind)));
+  };
+  for (const std::string side : {"local", "remote"}) {
+    const auto named = [&](const std::string& name) {
+      return std::ranges::find(conditions, &feature(side + name), &Condition::feature);
+    };
+    const auto set = named(".working_set");
+    const auto kind = named(".kind");
+    if (set == conditions.end() || kind == conditions.end() || kind->flow != 0) continue;
+    const Domain small =
+        survey.oracle().space().domain(side + ".kind").without_words([&](Level level) {
+          return !is_small(level);
+        });
+    if (!std::ranges::is_permutation(kind->in, small.choices())) continue;
+    set->feature = &feature(side + ".working_set_4k");
+    conditions.erase(kind);
+  }
 }
 
 void find_total_qps(Survey& survey) {
@@ -252,14 +251,20 @@ void find_mirrors(Survey& survey) {
   }
   Workload swapped = survey.core();
   std::swap(swapped.flows[0].local, swapped.flows[0].remote);
-  if (!holds_on_the_other_side(survey, swapped, one_sided) && one_sided.size() > 1) {
+  // The remote end of a request needs room for all of it, and the local end for one element.
+  if (Flow& flow = swapped.flows[0]; flow.remote.mr_size < default_mr_bytes(flow, Side::remote))
+    flow.remote.mr_size.reset();
+  const bool is_worth_splitting = one_sided.size() > 1 || !survey.oracle().can_ask(swapped);
+  if (!holds_on_the_other_side(survey, swapped, one_sided) && is_worth_splitting) {
     for (Condition* condition : one_sided) {
       const Knob* here = survey.find_knob(condition->feature->name);
       const Knob* there = survey.find_knob(other_side(*condition->feature)->name);
       if (here == nullptr || there == nullptr) continue;
       const Workload& core = survey.core();
-      holds_on_the_other_side(survey,
-                              there->at(here->at(core, there->level(core)), here->level(core)),
+      // The other side may have less room, so it gets no more than is plainly enough.
+      Level moved = here->level(core);
+      if (condition->min) moved = std::min(moved, 2 * *condition->min);
+      holds_on_the_other_side(survey, there->at(here->at(core, there->level(core)), moved),
                               {&condition, 1});
     }
   }

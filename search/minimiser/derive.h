@@ -11,6 +11,9 @@ void state_structure(Survey& survey);
 // Bytes in flight or a working set, where one factor can stand in for another.
 void find_products(Survey& survey);
 
+// A working set that matters only in 4 KiB pages, as one condition: then it can be either side's.
+void find_small_pages(Survey& survey);
+
 // The QPs of all flows, where another flow's count as well as this one's.
 void find_total_qps(Survey& survey);
 

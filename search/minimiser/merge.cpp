@@ -8,8 +8,7 @@ namespace lurcher {
 namespace {
 
 bool are_about_the_same(const Condition& one, const Condition& other) {
-  const bool mirror =
-      (one.either_side || other.either_side) && one.feature == other_side(*other.feature);
+  const bool mirror = one.feature == other_side(*other.feature);
   const bool same_sense = !one.in.empty() || one.min.has_value() == other.min.has_value() ||
                           one.max.has_value() == other.max.has_value();
   return (one.feature == other.feature || mirror) && one.flow == other.flow && same_sense &&
@@ -42,7 +41,7 @@ Condition hull(Condition one, const Condition& other) {
   if (one.max && (!other.max || other.max > one.max)) {
     std::tie(one.max, one.healthy_above) = std::tie(other.max, other.healthy_above);
   }
-  one.either_side |= other.either_side;
+  one.either_side |= other.either_side || one.feature != other.feature;
   return one;
 }
 
@@ -54,6 +53,10 @@ std::optional<Region> merge_regions(const Region& known, const Region& fresh) {
   std::size_t agreements = 0;
   std::vector<Condition> unmatched = fresh.conditions;
   for (const Condition& condition : known.conditions) {
+    // Its own side's comes before a mirror image.
+    std::stable_partition(unmatched.begin(), unmatched.end(), [&](const Condition& other) {
+      return other.feature == condition.feature;
+    });
     const auto twin = std::ranges::find_if(
         unmatched, [&](const Condition& other) { return are_about_the_same(condition, other); });
     if (twin == unmatched.end()) {

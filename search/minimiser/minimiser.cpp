@@ -93,6 +93,7 @@ std::optional<Minimised> minimise(Oracle& oracle, const Trial& showing, Random& 
   probe_the_rest(survey);
 
   Minimised result{.inside = sample_inside(survey, random)};
+  find_small_pages(survey);
   find_mirrors(survey);
   find_total_qps(survey);
   find_size_mixes(survey);

@@ -64,8 +64,10 @@ Answer Oracle::read(const Trial& trial) const {
     return Answer::unclear;
   if (trial.shows(symptom_)) return Answer::holds;
   const bool needs_goodput = symptom_ >= Symptom::livelock && symptom_ <= Symptom::starvation;
-  return verdict.measured && (verdict.goodput_is_clear || !needs_goodput) ? Answer::absent
-                                                                          : Answer::unclear;
+  if (!verdict.measured) return Answer::unclear;
+  // Another flow may have filled the room that the first one's collapse leaves.
+  const bool may_be_hidden = !verdict.goodput_is_clear || verdict.flows[0].is_short_of_its_share;
+  return needs_goodput && may_be_hidden ? Answer::unclear : Answer::absent;
 }
 
 void Oracle::note_repeat(const Verdict& one, const Verdict& other) {

@@ -41,14 +41,36 @@ bool is_probed(const Survey& survey, const Knob& knob) {
                             knob.level(survey.core()) != knob.benign);
 }
 
-// Tests them in as few groups as have one probe a knob.
+std::optional<Side> side_of(const Knob& knob) {
+  const std::string& name = knob.feature->name;
+  return named<Side>(name.substr(0, name.find('.')));
+}
+
+// If one side's memory has a bound, the other side's may stand in for it, and hide what a change
+// of its kind would have ended.
+bool clash(const Survey& survey, const Knob& one, const Knob& other) {
+  const auto may_hide = [&](const Knob& kind, const Knob& twin) {
+    return kind.feature->name.ends_with(".kind") && side_of(twin) &&
+           side_of(twin) != side_of(kind) &&
+           std::ranges::any_of(survey.exits(), [&](const Survey::Exit& exit) {
+             return exit.last_holding && side_of(exit.knob) == side_of(kind);
+           });
+  };
+  return &one == &other || survey.are_traded(one, other) || may_hide(one, other) ||
+         may_hide(other, one);
+}
+
+// Tests them in as few groups as have no clash.
 void test_all(Survey& survey, std::vector<Probe> pending) {
   while (!pending.empty()) {
     std::vector<Probe> group;
     std::vector<Probe> later;
     Workload together = survey.core();
     for (const Probe& probe : pending) {
-      if (std::ranges::count(group, probe.knob, &Probe::knob) > 0) {
+      const auto clashes = [&](const Probe& other) {
+        return clash(survey, *probe.knob, *other.knob);
+      };
+      if (std::ranges::any_of(group, clashes)) {
         later.push_back(probe);
         continue;
       }

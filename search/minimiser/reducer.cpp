@@ -100,8 +100,21 @@ class Reducer {
       }
       Workload grown = candidate;
       grown.flows[0].qps = qps;
-      if (adopt(oracle_.can_ask(grown) ? grown : candidate) || adopt(candidate)) return;
+      if (!oracle_.can_ask(grown)) grown = candidate;
+      if (adopt(grown) || adopt(candidate)) return;
+      if (oracle_.ask(grown) == Answer::unclear && adopt(with_light_companions(grown))) return;
     }
+  }
+
+  // A companion that fills a shared limit hides the first flow's collapse.
+  Workload with_light_companions(Workload workload) const {
+    const Space& space = oracle_.space();
+    for (Flow& flow : std::span(workload.flows).subspan(1)) {
+      flow.send_depth = static_cast<std::uint32_t>(space.domain("send_depth").nearest(flow.batch));
+      for (Request& request : flow.requests)
+        set_size(request, static_cast<Bytes>(space.domain("size").nearest(kLineBytes)));
+    }
+    return workload;
   }
 
   // Of a companion's two ways, the one that the first flow does not cover.

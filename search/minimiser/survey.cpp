@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "search/minimiser/products.h"
+
 namespace lurcher {
 namespace {
 
@@ -10,6 +12,8 @@ namespace {
 constexpr int kStepsAnOctave = 2;
 constexpr int kProductStepsAnOctave = 16;
 constexpr int kMostUnclear = 2;
+// Other bounds are measured where a product is twice its own.
+constexpr Level kProductMargin = 2;
 
 bool is_choice(const Knob& knob, Level one, Level other) {
   return is_word(one) || is_word(other) || knob.domain.type().scale == Scale::flag;
@@ -52,22 +56,41 @@ bool Survey::is_inside(const Workload& workload) const {
   return region_.contains_as_first(workload, workload.flows[0], Edge::measured);
 }
 
+Level Survey::safe_level(const NeededProduct& product) const {
+  return std::min(product.feature->value(core_, core_.flows[0]), kProductMargin * product.enough);
+}
+
+Workload Survey::made_up(const Workload& workload, const NeededProduct& product,
+                         const Knob& fixed) const {
+  if (product.feature->value(workload, workload.flows[0]) >= safe_level(product)) return workload;
+  // Sizes and depths go first, so that the trade stays within one QP if it can.
+  std::vector<Knob> free(product.factors.rbegin(), product.factors.rend());
+  std::erase_if(free, [&](const Knob& factor) {
+    return factor.feature == fixed.feature ||
+           std::ranges::any_of(region_.conditions, [&](const Condition& condition) {
+             return condition.feature == factor.feature && condition.max;
+           });
+  });
+  return product_knob(*product.feature, free, oracle_).at(workload, safe_level(product));
+}
+
+bool Survey::are_traded(const Knob& one, const Knob& other) const {
+  return std::ranges::any_of(products_, [&](const NeededProduct& product) {
+    return std::ranges::count(product.factors, one.feature, &Knob::feature) > 0 &&
+           std::ranges::count(product.factors, other.feature, &Knob::feature) > 0;
+  });
+}
+
 Workload Survey::turned(const Workload& from, const Knob& knob, Level target) const {
   // Where a product is bounded, the other factors make up for this one.
   const auto restored = [&](Workload workload) {
-    for (const Knob& product : products_) {
-      const Level wanted = product.level(core_);
-      if (product.level(workload) >= wanted) continue;
-      const Level before = knob.level(workload);
-      const Workload raised = product.at(workload, wanted);
-      workload = knob.at(raised, before);
-    }
+    for (const NeededProduct& product : products_) workload = made_up(workload, product, knob);
     return workload;
   };
   const auto permits = [&](const Workload& workload) {
     const Workload whole = restored(workload);
-    const auto keeps_its_margin = [&](const Knob& product) {
-      return product.level(whole) >= product.level(core_);
+    const auto keeps_its_margin = [&](const NeededProduct& product) {
+      return product.feature->value(whole, whole.flows[0]) >= safe_level(product);
     };
     return oracle_.can_ask(whole) && is_inside(whole) &&
            std::ranges::all_of(products_, keeps_its_margin);
@@ -154,19 +177,20 @@ void Survey::bisect(const Knob& knob, Level holds, Level healthy, int steps_an_o
   exits_.push_back({knob, healthy, holds});
 }
 
-void Survey::replace_by_product(const Knob& product, std::span<const Knob> factors, Level healthy) {
-  for (const Knob& factor : factors) {
-    if (Condition* condition = find_condition(factor))
+void Survey::replace_by_product(NeededProduct product, Level healthy,
+                                std::span<const Exit> explained) {
+  for (const Exit& exit : explained) {
+    if (Condition* condition = find_condition(exit.knob))
       condition->min = condition->healthy_below = std::nullopt;
-    std::erase_if(exits_, [&](const Exit& exit) {
-      return exit.knob.feature == factor.feature && exit.healthy < exit.last_holding;
-    });
+    std::erase(exits_, exit);
   }
   std::erase_if(region_.conditions, [](const Condition& condition) {
     return !condition.min && !condition.max && condition.in.empty() && !condition.not_multiple_of;
   });
-  bisect(product, product.level(core_), healthy, kProductStepsAnOctave);
-  products_.push_back(product);
+  const Knob knob = product_knob(*product.feature, product.factors, oracle_);
+  bisect(knob, product.enough, healthy, kProductStepsAnOctave);
+  product.enough = condition_on(knob).min.value_or(product.enough);
+  products_.push_back(std::move(product));
 }
 
 }  // namespace lurcher

@@ -13,6 +13,22 @@ namespace lurcher {
 // well inside, so that a bound is never judged from another's edge.
 class Survey {
  public:
+  // A knob that has a condition, and a level of it at which the anomaly was absent.
+  struct Exit {
+    Knob knob;
+    Level healthy;
+    std::optional<Level> last_holding;  // for a number
+
+    // The core just inside this way out.
+    Workload inside(const Workload& core) const {
+      return last_holding ? knob.at(core, *last_holding) : core;
+    }
+    bool operator==(const Exit& other) const {
+      return knob.feature == other.knob.feature && knob.flow == other.knob.flow &&
+             healthy == other.healthy;
+    }
+  };
+
   Survey(Oracle& oracle, Core core);
 
   // Turns the knob from the core to `target`. If the anomaly ends on the way, finds where, and
@@ -26,8 +42,18 @@ class Survey {
   // Leaves in each list of choices only those that could be measured.
   void drop_untried_choices();
 
-  // Replaces the lower bounds on `factors` by one on the knob that multiplies them.
-  void replace_by_product(const Knob& product, std::span<const Knob> factors, Level healthy);
+  struct NeededProduct {
+    const Feature* feature = nullptr;
+    std::vector<Knob> factors;
+    Level enough = 0;  // the least at which the anomaly has held
+  };
+  // The workload with the product well above `enough`, as far as other factors than `fixed` can
+  // take it.
+  Workload made_up(const Workload& workload, const NeededProduct& product, const Knob& fixed) const;
+  // Whether turning one of them is made up for by the other.
+  bool are_traded(const Knob& one, const Knob& other) const;
+  // Replaces the lower bounds at the `explained` exits by one on the product.
+  void replace_by_product(NeededProduct product, Level healthy, std::span<const Exit> explained);
 
   const Knob* find_knob(std::string_view name, std::size_t flow = 0) const;
   Condition* find_condition(const Knob& knob);
@@ -38,15 +64,10 @@ class Survey {
   const std::vector<Knob>& knobs() const { return knobs_; }
   Region& region() { return region_; }
 
-  // Each knob that has a condition, and a level of it at which the anomaly was absent.
-  struct Exit {
-    Knob knob;
-    Level healthy;
-    std::optional<Level> last_holding;  // for a number
-  };
   const std::vector<Exit>& exits() const { return exits_; }
 
  private:
+  Level safe_level(const NeededProduct& product) const;
   bool is_inside(const Workload& workload) const;
   void bisect(const Knob& knob, Level holds, Level healthy, int steps_an_octave);
   void exclude_choice(const Knob& knob, Level healthy);
@@ -54,7 +75,7 @@ class Survey {
   Oracle& oracle_;
   Workload core_;
   std::vector<Knob> knobs_;
-  std::vector<Knob> products_;
+  std::vector<NeededProduct> products_;
   Region region_;
   std::vector<Exit> exits_;
   std::vector<std::pair<Knob, Level>> unclear_choices_;

@@ -45,6 +45,8 @@ const std::map<std::string_view, std::vector<Step>>& steps_by_field() {
       {"total_qps", {{"qps"}}},
       {"local.working_set", {{"local.mrs"}, {"local.mr_size"}}},
       {"remote.working_set", {{"remote.mrs"}, {"remote.mr_size"}}},
+      {"local.working_set_4k", {{"local.mrs"}, {"local.mr_size"}}},
+      {"remote.working_set_4k", {{"remote.mrs"}, {"remote.mr_size"}}},
   };
   return kSteps;
 }

@@ -93,6 +93,36 @@ TEST(Minimiser, BisectsAProductWhoseFactorsAreNotRound) {
   }
 }
 
+TEST(Minimiser, StatesAWorkingSetInSmallPagesHoweverItWasReached) {
+  for (const char* flow :
+       {"{remote: {mrs: 40000}, requests: [{op: write, size: 1MiB}]}",
+        "{local: {mrs: 90, mr_size: 60MiB}, requests: [{op: write, size: 64}]}",
+        "{remote: {mrs: 9000, mr_size: 8MiB}, requests: [{op: read, size: 9}]}"}) {
+    EXPECT_THAT(
+        conditions_found("{feature: local.working_set_4k, min: 1GiB, either_side: true}", flow),
+        UnorderedElementsAre(testing::StartsWith("working_set_4k on either side is at least 1")))
+        << flow;
+  }
+}
+
+TEST(Minimiser, KeepsAFactorsOwnBoundBesideTheProducts) {
+  EXPECT_THAT(
+      conditions_found("{feature: remote.working_set, min: 1GiB}, {feature: remote.mrs, min: 256}",
+                       "{remote: {mrs: 9000, mr_size: 1MiB}, requests: [{op: write, size: 64}]}"),
+      UnorderedElementsAre(testing::StartsWith("remote.working_set is at least 1"),
+                           "remote.mrs is at least 256"));
+}
+
+TEST(Minimiser, IsNotMisledByACompanionThatFillsTheRoomOfACollapse) {
+  const sim::Profile profile = profile_with(R"(anomalies: [{name: planted, keeps: 62%, when: [
+      {feature: loopback_beside_inbound, in: [true]}, {feature: qps, min: 64}]}])");
+  const Results results = minimised(profile, parse_workload(R"(flows: [
+      {from: b, to: b, send_depth: 2, requests: [{op: write, size: 100}]},
+      {qps: 300, requests: [{op: write, size: 9000}]}])"));
+  EXPECT_THAT(conditions_of(results.findings.at(0)),
+              UnorderedElementsAre("loopback_beside_inbound is true", "qps is at least 64"));
+}
+
 TEST(Minimiser, SaysWhyASecondFlowIsNeeded) {
   EXPECT_THAT(
       conditions_found("{feature: bidirectional, in: [true]}, {feature: total_qps, min: 129}",
@@ -152,6 +182,12 @@ TEST(Merging, TwoViewsOfOneRegionBecomeTheirHull) {
   EXPECT_EQ(merge_regions(region_of("{feature: qps, min: 64}, {feature: op, in: [send]}"),
                           region_of("{feature: qps, min: 48}, {feature: op, in: [read]}")),
             region_of("{feature: qps, min: 48}, {feature: op, in: [send, read]}"));
+}
+
+TEST(Merging, MirrorImagesBecomeOneOfEitherSide) {
+  EXPECT_EQ(merge_regions(region_of("{feature: local.mrs, min: 64}"),
+                          region_of("{feature: remote.mrs, min: 64}")),
+            region_of("{feature: local.mrs, min: 64, either_side: true}"));
 }
 
 TEST(Merging, BandsWithAGapAndUnrelatedRegionsStayApart) {

@@ -50,7 +50,7 @@ TEST(Calibration, AHostAt90Of100IsNoFinding) { EXPECT_TRUE(campaign_on(90).findi
 // Healthy rates, times whatever `slowdown` says of the run.
 struct Calibrated : testing::Test {
   Measurement measure(const Workload& workload) {
-    std::vector<double> rates = sim::healthy_rates(workload, {});
+    std::vector<double> rates = sim::healthy_rates(workload, nic);
     const double kept = slowdown(workload, runner.history.size() + 1);
     for (std::size_t i = 0; i < rates.size(); ++i) {
       rates[i] *= kept * mean_request(workload.flows[i]) * 8 / 1e9;
@@ -78,6 +78,7 @@ struct Calibrated : testing::Test {
     return purposes;
   }
 
+  sim::Nic nic;
   Workload suspect{{writes(kMiB)}};
   std::function<double(const Workload&, std::size_t)> slowdown = [](auto&&...) { return 1.0; };
   ScriptedRunner runner{[this](const Workload& workload) { return measure(workload); }};
@@ -95,6 +96,14 @@ TEST_F(Calibrated, FindsTheLinkAndTheRoundTripThroughADisturbance) {
     EXPECT_NEAR(found.baseline.round_trip.count(), 4e-6, 0.2e-6);
     EXPECT_LT(found.baseline.link_noise, 0.01) << "run " << disturbed;
   }
+}
+
+TEST_F(Calibrated, TakesNeitherTheLinkNorTheRoundTripForALimitOfTheNic) {
+  nic.packets_per_s = 130e6;  // more than the link carries of 64 B
+  nic.round_trip = Seconds(12e-6);
+  const Baseline::Rates rates = calibration().baseline.rates.at({});
+  EXPECT_NEAR(rates.nic.value_or(0), 130e6, 2e6);
+  EXPECT_GT(rates.one_qp, 2 * 128 / 12e-6);
 }
 
 TEST_F(Calibrated, APathThatCarriesNothingIsAnErrorAndNoFinding) {
