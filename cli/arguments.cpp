@@ -311,6 +311,12 @@ Command parse_arguments(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return ExitCode::bad_input;
   }
+  if (std::string_view(argv[1]) == "help") {
+    if (argc > 2) check_command_name(app, argv[2]);
+    fmt::print("{}", argc > 2 && argv[2][0] != '-' ? app.get_subcommand(argv[2])->help("lurcher")
+                                                   : app.help());
+    return ExitCode::done;
+  }
   check_command_name(app, argv[1]);
   try {
     app.parse(argc, argv);

@@ -45,10 +45,10 @@ Settings settings_of(const StartCommand& command) {
   return settings;
 }
 
-std::size_t print_reports(const Journal& journal) {
+ExitCode report_on(const Journal& journal, bool fail_on_finding) {
   const Report report = load_report(journal);
   publish(report, journal.folder());
-  return report.findings.size();
+  return fail_on_finding && !report.findings.empty() ? ExitCode::anomaly : ExitCode::done;
 }
 
 Checkup check_up_for(const Settings& settings, Testbed& testbed) {
@@ -83,14 +83,14 @@ ExitCode carry_on(Journal& journal, bool fail_on_finding) {
   } catch (const std::exception&) {
     if (journal.tally().experiments == 0) throw;
     try {
-      print_reports(journal);
+      report_on(journal, fail_on_finding);
     } catch (const EnvironmentError& error) {
       fmt::print(stderr, "lurcher: {}\n", error.what());
     }
     fmt::print(stderr, "To continue: lurcher resume {}\n", journal.folder());
     throw;
   }
-  return print_reports(journal) > 0 && fail_on_finding ? ExitCode::anomaly : ExitCode::done;
+  return report_on(journal, fail_on_finding);
 }
 
 }  // namespace
@@ -116,6 +116,12 @@ ExitCode execute(const ResumeCommand& command) {
   if (command.budget.experiments || command.budget.time) {
     settings.budget = command.budget;
     journal.save(settings);
+  }
+  if (journal.standing().status == Status::finished && !command.budget.experiments &&
+      !command.budget.time) {
+    fmt::print(stderr,
+               "This campaign has finished; a larger --experiments or --time takes it further.\n");
+    return report_on(journal, command.fail_on_finding);
   }
   // Where that folder has gone, this one is the best guess.
   std::error_code ignored;

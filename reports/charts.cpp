@@ -69,7 +69,7 @@ page::Chart boundary_chart(const Report& report, const ReportedFinding& reported
                     {condition.feature->name, type.scale != Scale::linear,
                      [type](double level) { return type.format(std::llround(level)); }},
                     {.format = percent_label},
-                    {{"without it", page::Tone::good}, {symptom_list({root}), page::Tone::bad}},
+                    {{"not seen", page::Tone::good}, {symptom_list({root}), page::Tone::bad}},
                     page::Chart::Band{as_double(condition.min), as_double(condition.max)}};
   for (const ExperimentRow& row : report.experiments.at(reported.campaign)) {
     if (!explores(row)) continue;

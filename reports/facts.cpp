@@ -13,7 +13,7 @@ Facts facts_of(const Endpoint& endpoint) {
   facts.emplace("link_layer", name_of(endpoint.link_layer));
   facts.emplace("cpus", std::to_string(endpoint.cpus));
   facts.emplace("numa_nodes", std::to_string(endpoint.numa_nodes));
-  if (endpoint.gpus > 0) facts.emplace("gpus", std::to_string(endpoint.gpus));
+  facts.emplace("gpus", std::to_string(endpoint.gpus));
   return facts;
 }
 

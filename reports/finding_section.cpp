@@ -105,7 +105,8 @@ page::Section reproducer_section(const Finding& finding) {
 page::Section counters_section(const Finding& finding) {
   page::Section section{"Counters"};
   section.add(series_charts(finding));
-  page::Table table{{"What rose, a second", "Endpoint", "Reproducer", "Healthy neighbour"}};
+  page::Table table{
+      {"Counter that rose (per second)", "Endpoint", "Reproducer", "Healthy neighbour"}};
   for (const Rise& rise : rises_of(finding)) {
     if (table.rows.size() == kMostRisesShown) break;
     table.rows.push_back(
@@ -146,9 +147,10 @@ page::Section finding_section(const Report& report, const ReportedFinding& repor
   section.add(key_figures(finding));
   if (report.fleet) {
     const auto spread = std::ranges::find(report.fleet->spreads, finding.id(), &Spread::id);
-    section.say(fmt::format(
-        "Seen in {}, {}. The evidence here is from {}.", counted(spread->showing.size(), "run"),
-        reach_phrase(*spread, *report.fleet), report.campaigns[reported.campaign].folder));
+    section.say(fmt::format("It showed in {}: {}. The evidence here is from {}.",
+                            counted(spread->showing.size(), "run"),
+                            reach_phrase(*spread, *report.fleet),
+                            report.campaigns[reported.campaign].folder));
   }
   section.add(conditions_section(report, reported));
   section.add(reproducer_section(finding));

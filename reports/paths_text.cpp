@@ -68,6 +68,10 @@ std::string paths_text(const PathSurvey& survey) {
   for (const auto& [reason, names] : unmeasured) {
     text += fmt::format("Not measured: {}: {}\n", join(names, ", "), reason);
   }
+  for (const PathResult& path : survey.paths) {
+    if (path.measured && path.has_no_yardstick)
+      text += fmt::format("Not judged: {}: no other path is like it\n", path.name());
+  }
   if (survey.suspects.empty()) return text + "No link is suspect.\n";
   text += "* stayed well off its baseline, in bandwidth or latency\n";
   for (const Suspect& suspect : survey.suspects) text += suspect.summary + "\n";

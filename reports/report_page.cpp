@@ -58,13 +58,10 @@ void add_summary(page::Section& root, const Report& report) {
     index.entries.push_back(
         {"finding-" + finding.id(), symptom_list({finding.symptom()}), headline(finding)});
   root.add(index);
-  if (report.findings.empty() && !report.campaigns.empty()) {
-    root.say(fmt::format(
-        "That holds for what was tried and could be seen, as set out below.{}",
-        report.unconfirmed.empty()
-            ? ""
-            : fmt::format(" {} unconfirmed.", counted(report.unconfirmed.size(), "candidate"))));
-  }
+  if (report.findings.empty() && !report.campaigns.empty())
+    root.say("That holds for what was tried and could be seen, as set out below.");
+  if (!report.unconfirmed.empty())
+    root.say(fmt::format("{} unconfirmed.", counted(report.unconfirmed.size(), "candidate")));
   if (!report.known.empty())
     root.say(
         fmt::format("{} not searched for again.", counted(report.known.size(), "known finding")));
@@ -243,8 +240,7 @@ page::Section coverage_section(const Report& report) {
       report.campaigns, [&](const CampaignSummary& other) { return other.space != first.space; });
   section.say(fmt::format(
       "{}Conditions hold within this space; a setting that is not listed was not varied. A "
-      "collapse is a "
-      "shortfall of {} or more, and a flood is pauses for over {} of the time.",
+      "collapse is a shortfall of {} or more, and a flood is pauses for over {} of the time.",
       differs ? fmt::format("The campaigns' spaces differ, and this is that of {}. ", first.folder)
               : "",
       format_share(first.thresholds.shortfall), format_share(first.thresholds.pause)));

@@ -46,8 +46,7 @@ std::string report_file_in(const std::string& path) {
   }
   throw InputError(
       fmt::format("{} holds no campaign.db or report.json; name a folder that 'lurcher run' or "
-                  "'lurcher report' "
-                  "made",
+                  "'lurcher report' made",
                   path));
 }
 

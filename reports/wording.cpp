@@ -7,6 +7,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace lurcher {
@@ -83,6 +84,19 @@ constexpr auto kWholePhrases = std::to_array<std::pair<std::string_view, std::st
     {"loopback_beside_inbound is true", "the receiver also runs loopback traffic"},
 });
 
+// The table of conditions has a bound to the byte, and a sentence has no use for that.
+std::string with_round_sizes(std::string text, const Condition& condition) {
+  constexpr std::size_t kMostDigits = 4;
+  const ValueType& type = condition.feature->type;
+  for (const std::optional<Level>& bound : {condition.min, condition.max}) {
+    if (!bound || type.unit != Unit::bytes) continue;
+    const std::string exact = type.format(*bound);
+    if (exact.find_first_not_of("0123456789") <= kMostDigits || !exact.ends_with('B')) continue;
+    text = join(split(text, exact), "about " + format_bytes(static_cast<Bytes>(*bound)));
+  }
+  return text;
+}
+
 std::string plain_phrase(const Condition& condition) {
   std::string technical = describe(condition);
   for (const auto& [whole, plain] : kWholePhrases) {
@@ -95,6 +109,7 @@ std::string plain_phrase(const Condition& condition) {
       std::ranges::find(kSubjects, bare, [](const auto& row) { return row.first; });
   if (subject == kSubjects.end()) return technical;
   std::string value = technical.substr(technical.find(" is ") + 4);
+  value = with_round_sizes(value, condition);
   if (name == "op" || name == "transport") {
     for (char& letter : value) letter = static_cast<char>(std::toupper(letter));
     value = join(split(value, " OR "), " or ");

@@ -106,7 +106,10 @@ double parse_quantity(std::string_view text, Unit unit) {
   if (error != std::errc() || !std::isfinite(number)) {
     throw InputError(fmt::format("'{}' is not a number", text));
   }
-  if (number < 0) throw InputError(fmt::format("'{}' is negative; write 0 or more", text));
+  if (number < 0) throw InputError(fmt::format("'{}' is negative; leave out the sign", text));
+  if (text.find("..") != std::string_view::npos)
+    throw InputError(
+        fmt::format("'{}' is a range, and only a space takes one; write one value", text));
   if (*rest == ',') {
     throw InputError(fmt::format(
         "'{}' has a comma in it; write a number as 20000 or 1.5, and a list as [1, 2]", text));
@@ -125,6 +128,14 @@ std::int64_t parse_whole_quantity(std::string_view text, Unit unit) {
 }
 
 Seconds parse_duration(std::string_view text) {
+  // As in 1h30m: a new part begins at a digit that follows a unit.
+  const std::size_t unit = text.find_first_of("dhms");
+  const std::size_t next = text.find_first_of("0123456789", unit);
+  if (next != std::string_view::npos &&
+      text.find_first_of("dhms", next) != std::string_view::npos) {
+    return Seconds(parse_quantity(text.substr(0, next), Unit::microseconds) / 1e6) +
+           parse_duration(text.substr(next));
+  }
   const bool bare = trimmed(text).find_first_not_of("0123456789._+eE") == std::string_view::npos;
   return Seconds(parse_quantity(text, Unit::microseconds) / (bare ? 1 : 1e6));
 }

@@ -41,7 +41,8 @@ class FitCheck {
   void lacks(std::string_view field, std::string_view name) {
     const auto why = capabilities_.missing.find(std::string(name));
     refuse(field, fmt::format("this testbed has no '{}'{}", name,
-                              why == capabilities_.missing.end() ? "" : ": " + why->second));
+                              why == capabilities_.missing.end() ? "; leave it out of the workload"
+                                                                 : ": " + why->second));
   }
 
   template <NamedEnum Enum>

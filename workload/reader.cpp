@@ -59,6 +59,10 @@ const Node& blamed_node(const Node& flow, const std::vector<Setting>& settings,
 }
 
 Flow read_flow(const Node& node) {
+  for (const char* name : {"op", "size", "sges"}) {
+    if (const Node* misplaced = node.find(name))
+      misplaced->fail("belongs to a request, as in 'requests: [{op: write, size: 4KiB}]'");
+  }
   const std::vector<Setting> settings =
       flow_settings(node, std::array{"from"sv, "to"sv, "requests"sv, "receives"sv});
   Flow flow;

@@ -147,7 +147,7 @@ std::string reach_phrase(const Spread& spread, const Fleet& fleet) {
     case Reach::no_host:
       return "on no host";
     case Reach::one_pair:
-      return "only on " + names;
+      return (spread.clean.empty() ? "seen on " : "only on ") + names;
     case Reach::one_host:
       return "follows " + names;
     case Reach::some_hosts:

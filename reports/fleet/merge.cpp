@@ -65,7 +65,8 @@ class Merger {
     try {
       const Journal journal = Journal::open_to_read(folder);
       if (journal.tally().experiments == 0) return leave_out(folder, "ran nothing");
-      add_campaign(load_conclusions(journal, redactor_), folder);
+      add_campaign(load_conclusions(journal, redactor_), label_of(journal.settings().testbed),
+                   folder);
     } catch (const EnvironmentError& damage) {
       leave_out(folder, redactor_ != nullptr ? "cannot be read"
                                              : fmt::format("cannot be read ({})", damage.what()));
@@ -75,8 +76,8 @@ class Merger {
   Report finish() && {
     if (runs_.empty()) {
       throw InputError(
-          fmt::format("nothing to merge; name folders that 'lurcher run' or 'lurcher "
-                      "replay' made. {}",
+          fmt::format("nothing to merge; name folders that 'lurcher run' or "
+                      "'lurcher replay' made. {}",
                       report_.notes.empty() ? "" : report_.notes.front()));
     }
     for (const Duplicates& group : groups_) report_.findings.push_back(most_typical(group));
@@ -113,11 +114,16 @@ class Merger {
     runs_.push_back(std::move(run));
   }
 
-  void add_campaign(Report part, const std::string& folder) {
+  // It names the hosts that have no name of their own, so one testbed must keep one label.
+  std::string label_of(const std::string& testbed) {
+    if (redactor_ == nullptr) return testbed;
+    return fmt::format("testbed {}",
+                       testbeds_.emplace(testbed, testbeds_.size() + 1).first->second);
+  }
+
+  void add_campaign(Report part, const std::string& testbed, const std::string& folder) {
     CampaignSummary& campaign = part.campaigns[0];
-    add_run({redactor_ != nullptr ? campaign.folder : campaign.settings.testbed,
-             campaign.capabilities, campaign.port_rates},
-            folder);
+    add_run({testbed, campaign.capabilities, campaign.port_rates}, folder);
     for (ReportedFinding& reported : part.findings) {
       reported.campaign = report_.campaigns.size();
       fold(std::move(reported));
@@ -159,10 +165,11 @@ class Merger {
     const std::string path = folder + "/replay.json";
     Json json = read_report_file(path);
     SavedReplay replay = replay_from_json(json, path);
+    const std::string testbed = label_of(replay.run.testbed);
     if (redactor_ != nullptr) {
       redactor_->turn_to(replay.run.testbed, replay.run.capabilities);
       replay = replay_from_json(redactor_->redact(std::move(json)), path);
-      replay.run.testbed = fmt::format("replay {}", runs_.size() + 1);
+      replay.run.testbed = testbed;
     }
     add_run(std::move(replay.run), folder);
     for (ReplayAnswer& answer : replay.answers)
@@ -216,6 +223,7 @@ class Merger {
   Redactor* redactor_;
   Report report_;
   std::set<std::filesystem::path> seen_;
+  std::map<std::string, std::size_t> testbeds_;
   std::vector<Source> sources_;  // by campaign
   std::vector<FleetRun> runs_;
   std::vector<Duplicates> groups_;

@@ -146,6 +146,13 @@ class Diagnostician {
     if (nearest_window_ && kind == RemedyKind::fewer_bytes_in_flight) {
       doses.insert(doses.begin(), *nearest_window_);
     }
+    // Without a queue in the network, fewer QPs would cure for a reason of their own.
+    if (kind == RemedyKind::fewer_bytes_in_flight &&
+        (signs_.congestion.empty() || is_in_a_host())) {
+      std::erase_if(doses, [&](const Workload& dose) {
+        return !std::ranges::equal(dose.flows, workload().flows, {}, &Flow::qps, &Flow::qps);
+      });
+    }
     for (const Workload& dose : doses) {
       const std::optional<Trial> trial = undisturbed_trial_of(dose);
       if (!trial) return;

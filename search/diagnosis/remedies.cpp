@@ -134,6 +134,7 @@ std::string cost_of(RemedyKind kind, const Trial& reproducer, const Trial& trial
       return fmt::format("Reserves {} of huge pages on a host.",
                          format_bytes(most_in_huge_pages(trial.workload())));
     case RemedyKind::fewer_bytes_in_flight:
+      if (most_in_flight(reproducer.workload()) == 0) return "Keeps fewer requests in flight.";
       return fmt::format("Keeps {} in flight in place of {}, which a longer path may need.",
                          format_bytes(most_in_flight(trial.workload())),
                          format_bytes(most_in_flight(reproducer.workload())));

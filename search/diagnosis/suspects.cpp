@@ -150,10 +150,9 @@ Suspect most_accused(std::vector<Accusation>& open, Suspect::State state) {
 
 Lapse lapse_of(const PathResult& path, const std::optional<PathFigures>& figures) {
   if (!figures || !path.baseline) return {};
-  return {figures
-              ->bandwidth<path.baseline->bandwidth*(1 - path.tolerance.bandwidth),
-                          figures->latency*(1 - path.tolerance.latency)>
-                  path.baseline->latency};
+  const BitRate least = path.baseline->bandwidth * (1 - path.tolerance.bandwidth);
+  const Seconds longest = path.baseline->latency / (1 - path.tolerance.latency);
+  return {.bandwidth = least > figures->bandwidth, .latency = figures->latency > longest};
 }
 
 void set_baselines(std::vector<Route>& routes) {
@@ -162,6 +161,10 @@ void set_baselines(std::vector<Route>& routes) {
     if (!peers || !route.result.measured) continue;
     route.result.baseline =
         bounded(*peers, route, peers_reach(routes, Shape::near_memory, route.port));
+    const bool has_a_floor =
+        route.result.kind != PathResult::Kind::gpu || route.shape == Shape::same_switch_gpu;
+    route.result.has_no_yardstick =
+        !has_a_floor && std::ranges::count(routes, route.shape, &Route::shape) == 1;
   }
 }
 

@@ -96,7 +96,9 @@ std::optional<Problem> find_excess(const Workload& workload, const Space& space)
       if (limit.holds(workload, flow)) continue;
       return Problem{
           limit.feature->name,
-          fmt::format("no workload is left where {}; loosen the limit", describe(limit))};
+          fmt::format(
+              "no workload is left where {}; loosen the limit{}", describe(limit),
+              limit.feature->name == "fan_in" ? ", or give the testbed more endpoints" : "")};
     }
   }
   return std::nullopt;

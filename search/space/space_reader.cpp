@@ -76,6 +76,10 @@ void read_flow_part(Space& space, const Node& node) {
   constexpr std::array kOwnNames{"direction"sv, "op"sv,       "size"sv,
                                  "sges"sv,      "requests"sv, "receive_sges"sv};
   space.origins["flow"] = node.origin;
+  for (const char* name : {"from", "to"}) {
+    if (const Node* end = node.find(name))
+      end->fail("a space gives both ends as 'direction: a->b'");
+  }
   for (const auto& [name, value] : flow_settings(node, kOwnNames)) {
     if (name == "direction") {
       read_directions(space, *value);
@@ -106,8 +110,8 @@ void read_load_part(Space& space, const Node& node) {
 double read_share(const Node& node) {
   const double percent = node.quantity(Unit::percent);
   if (!lower_case(node.text).ends_with("%") && !lower_case(node.text).ends_with("percent")) {
-    node.fail(fmt::format("'{}' needs its unit; did you mean '{:g}%'?", node.text,
-                          percent < 1 ? percent * 100 : percent));
+    node.fail(fmt::format("'{}' needs its unit; write '{:g}%'{}", node.text, percent,
+                          percent < 1 ? fmt::format(" or '{:g}%'", percent * 100) : ""));
   }
   if (percent <= 0 || percent >= 100) node.fail("write a share above 0% and below 100%");
   return percent / 100;

@@ -27,9 +27,11 @@ constexpr std::uint64_t kMostQps = 1024;
 constexpr std::uint64_t kMostMrs = 8192;
 constexpr Bytes kLargestMessage = 16 * kMiB;
 
+// QEMU 7.2 leaves garbage in the flags after cmpxchg16b, which the slab allocator uses. An
+// interrupt just then crashes the guest, about once in a quarter of an hour under load.
 constexpr const char* kKernelOptions =
     "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off nokaslr tsc=reliable "
-    "maxcpus=1 noreplace-smp "
+    "maxcpus=1 noreplace-smp clearcpuid=cx16 "
     "cryptomgr.notests init_on_alloc=0 numa_balancing=disable transparent_hugepage=never";
 
 constexpr Seconds kLongestBoot{180};

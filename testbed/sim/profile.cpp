@@ -39,7 +39,11 @@ Nic read_nic(const Node& node) {
 }
 
 Endpoint read_endpoint(const Node& node, const Nic& nic) {
-  Endpoint endpoint{.link = nic.link, .cpus = 32, .numa_nodes = 2, .max_pinned_bytes = 256 * kGiB};
+  Endpoint endpoint{.link = nic.link,
+                    .cpus = 32,
+                    .numa_nodes = 2,
+                    .max_pinned_bytes = 256 * kGiB,
+                    .max_inline = 512};
   const auto read = [&]<typename Number>(std::string_view name, Number& limit, Unit unit) {
     if (const Node* value = node.find(name)) {
       positive(*value, unit);
@@ -64,6 +68,11 @@ Capabilities capabilities_of(const Endpoint& each, std::size_t endpoints) {
       .memory_kinds = {MemoryKind::host, MemoryKind::huge2m},
       .extras = {"host_load", "receives", "srq", "outstanding_reads", "local.offset",
                  "remote.offset", "local.relaxed_ordering", "remote.relaxed_ordering"}};
+  // These change nothing unless a profile names them, and let an imported workload run.
+  capabilities.extras.insert(
+      capabilities.extras.end(),
+      {"signal_every", "inline", "cq", "connection", "ack_timeout", "retries", "rnr_timer",
+       "rnr_retries", "traffic_class", "service_level"});
   if (each.gpus > 0) capabilities.memory_kinds.push_back(MemoryKind::gpu);
   for (std::size_t i = 0; i < endpoints; ++i) {
     capabilities.endpoints.emplace_back(each).name = std::string(1, static_cast<char>('a' + i));

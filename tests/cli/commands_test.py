@@ -139,6 +139,10 @@ class Import(CommandTest):
         self.assertIn("taskset -c 3", done.stderr)
         self.assertEqual(self.lurcher("import", "-", "--json", stdin=line).stdout, done.stdout)
 
+    def test_what_is_imported_runs_on_the_simulator(self) -> None:
+        workload = self.write("w.yaml", self.lurcher("import", "ib_send_bw -R -s 64 -I 64 -T 106 host2").stdout)
+        self.assertIn("measured", self.lurcher("measure", workload, "--testbed", "sim:connectx6", "--json").stdout)
+
     def test_a_sweep_and_a_configuration_become_files_that_run(self) -> None:
         self.lurcher("import", "ib_write_bw -a", "--out", "sweep")
         self.assertEqual(len(os.listdir(self.folder / "sweep")), 23)

@@ -165,6 +165,16 @@ TEST_F(MergedFleet, ShowsSlowHostsAndOddFirmware) {
                               "n5", ElementsAre("firmware is old, where most have 231.0.154.0"))));
 }
 
+TEST_F(MergedFleet, RedactingChangesNoConclusion) {
+  add_campaign(nic_with(many_qps()));
+  add_campaign(nic_with(many_qps()));
+  Redactor redactor;
+  const Fleet plain = merge_folders(folders).fleet.value_or(Fleet{});
+  const Fleet redacted = merge_folders(folders, &redactor).fleet.value_or(Fleet{});
+  EXPECT_EQ(redacted.hosts.size(), plain.hosts.size());
+  EXPECT_EQ(redacted.spreads.at(0).reach, plain.spreads.at(0).reach);
+}
+
 TEST_F(MergedFleet, LeavesOutWhatNeverRanAndRefusesWhatItMustNotMix) {
   add_campaign(nic_with(""));
   folders.push_back(folders[0] + "/");

@@ -35,6 +35,7 @@ TEST(Quantity, WrongUnitNamesTheNearest) {
 TEST(Quantity, DurationsAreSecondsUnlessTheySay) {
   EXPECT_EQ(parse_duration("90"), Seconds(90));
   EXPECT_EQ(parse_duration("2h"), Seconds(7200));
+  EXPECT_EQ(parse_duration("1h30m"), Seconds(5400));
   EXPECT_EQ(parse_duration("250 ms"), Seconds(0.25));
 }
 

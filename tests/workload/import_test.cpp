@@ -37,6 +37,20 @@ Flow flow_written(const std::string& settings) {
   return parse_workload("flows: {" + settings + "}").flows[0];
 }
 
+TEST(ImportPerftest, LosesNothingToABrokenLineALoopOrASequence) {
+  EXPECT_EQ(imported_flow("ib_write_bw -d mlx5_0 \\ \n -s 1M h2").requests[0].size(), kMiB);
+  EXPECT_THAT(refusal_of("ib_write_bw -d mlx5_0\n -s 1M h2"), HasSubstr("needs a backslash"));
+  EXPECT_THAT(remarks_on("for i in 0 1; do ib_write_bw -d mlx5_$i h2 & done"),
+              HasSubstr("imported once"));
+  for (const char* then : {" && ", "; "}) {
+    EXPECT_THAT(refusal_of(fmt::format("ib_write_bw -s 64 h2{}ib_write_bw h2", then)),
+                HasSubstr("one after the other"));
+  }
+  EXPECT_EQ(imported_flows("ib_write_bw & sleep 1; ib_write_bw h2; echo done").size(), 1U);
+  EXPECT_THAT(remarks_on("ib_send_bw -r 4096 h2"), HasSubstr("cut to the number of iterations"));
+  EXPECT_THAT(remarks_on("ib_write_bw -R --tclass=106 h2"), HasSubstr("may not have applied"));
+}
+
 TEST(ImportPerftest, SpellsOutPerftestsOwnDefaults) {
   EXPECT_EQ(imported_flow("ib_write_bw host2"),
             flow_written("requests: {op: write, size: 64k}, signal_every: 1,"

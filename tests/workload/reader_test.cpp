@@ -43,6 +43,11 @@ std::string complaint_about(const std::string& yaml) {
   return input_error([&] { parse_workload(yaml, "w.yaml"); });
 }
 
+TEST(WorkloadReader, PointsWhatWasMisplacedToItsPlace) {
+  EXPECT_THAT(complaint_about("flows: [{op: write}]"), HasSubstr("belongs to a request"));
+  EXPECT_THAT(complaint_about(retyped("20000", "1..4")), HasSubstr("only a space takes one"));
+}
+
 TEST(WorkloadReader, ReadsEachFieldAndLeavesTheRestAtItsDefault) {
   const Flow expected{.requests = {{Op::write_imm, {65536}}},
                       .transport = Transport::uc,

@@ -94,7 +94,7 @@ void add_sweep(Imported& imported, const std::vector<Pairing>& pairings) {
   if (imported.sweep.empty()) return;
   imported.remarks.add(
       Fate::warning, "-a",
-      fmt::format("a sweep of {} sizes, of which this is one; --out DIR writes a file for each",
+      fmt::format("a sweep of {} sizes: each is a workload, and --out DIR writes them all",
                   imported.sweep.size()));
 }
 

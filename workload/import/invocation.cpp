@@ -148,6 +148,12 @@ void note_other_command(Words words, Remarks& remarks) {
   if (name.starts_with("ib_") && name.ends_with("_lat")) {
     remarks.add(Fate::unsupported, name,
                 "a latency test; import a _bw test and add 'latency_probe: true'");
+  } else if (words[0].starts_with('-')) {
+    remarks.add(Fate::unsupported, join(words, " "),
+                "flags without a command; the line before needs a backslash at its end");
+  } else if (name == "for") {
+    remarks.add(Fate::warning, join(words, " "),
+                "the loop's body is imported once; for copies that run at once, paste each");
   } else if (!is_listed(kBystanders, name)) {
     remarks.add(Fate::testbed, join(words, " "), "not a traffic generator, so not imported");
   }
@@ -171,6 +177,7 @@ void collect(std::string_view text, const Invocation& outer, int depth,
     }
     Invocation invocation = outer;
     if (!command.prompt_host.empty()) invocation.machine = command.prompt_host;
+    invocation.is_awaited = command.is_awaited;
     read_wrappers(wrappers, invocation, remarks);
     if (!is_generator(*start)) {
       collect(join(Words(start, words.end()), " "), invocation, depth + 1, found, remarks);
@@ -275,6 +282,10 @@ std::vector<Pairing> pair_up(const std::vector<Party>& parties, Remarks& remarks
   std::vector<const Party*> served;
   EndpointNamer names;
   for (const Party& client : parties) {
+    if (!client.peers.empty() && !pairings.empty() &&
+        pairings.back().client.invocation.is_awaited) {
+      throw InputError("these tests run one after the other; import each on its own");
+    }
     for (const std::string& host : client.peers) {
       served.push_back(server_of(client, host, parties));
       pairings.push_back(pair_with(client, host, served.back(), names));

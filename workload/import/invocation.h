@@ -18,6 +18,7 @@ struct Invocation {
   std::vector<std::string> arguments;
   std::string machine;  // from a prompt, ssh or kubectl; empty for "here"
   std::optional<Placement> numa;
+  bool is_awaited = false;  // the next command starts once it has ended
 };
 
 // Throws InputError if the text starts no generator that can be imported.

@@ -103,7 +103,10 @@ void set_queues(Flow& flow, const Flags& sender, const Flags& receiver, Remarks&
   }
   if (!consumes_receive(request.op)) return;
   flow.recv_depth = receiver.number("rx-depth").value_or(kPerftestReceiveDepth);
-  if (count) flow.recv_depth = std::min(flow.recv_depth, *count);
+  if (count && *count < flow.recv_depth) {
+    flow.recv_depth = *count;
+    remarks.add(Fate::mapped, "recv_depth", "cut to the number of iterations, as perftest cuts it");
+  }
   if (count && flow.transport != Transport::rc && flow.recv_depth == kPerftestReceiveDepth)
     flow.recv_depth = std::min(*count, kDeepestUnreliableReceives);
   flow.recv_batch = receiver.number("recv_post_list").value_or(1);
@@ -114,6 +117,11 @@ void set_path(Flow& flow, const Flags& flags, Remarks& remarks) {
   if (flags.has("rdma_cm")) flow.connection = Connection::rdma_cm;
   if (flags.has("tos") && !flags.has("rdma_cm"))
     flags.fail("tos", "perftest takes it only with -R; without, write --tclass");
+  for (const char* name : {"tclass", "sl"}) {
+    if (!flags.has(name) || !flags.has("rdma_cm")) continue;
+    remarks.add(Fate::warning, flags.typed(name),
+                "under -R perftest leaves the path to rdma_cm, and may not have applied this");
+  }
   flow.traffic_class = flags.number(flags.has("tos") ? "tos" : "tclass");
   flow.service_level = flags.number("sl");
   flow.ack_timeout = flags.number("qp-timeout").value_or(flow.ack_timeout);

@@ -30,7 +30,12 @@ std::string as_typed(std::string_view pasted) {
        {"```", ""}}};
   std::string text(pasted);
   for (const auto& [lookalike, plain] : kLookalikes) text = join(split(text, lookalike), plain);
-  return text;
+  // A blank after a line's last backslash cannot be seen, and is never meant.
+  std::vector<std::string> lines = split(text, "\n");
+  for (std::string& line : lines) {
+    if (trimmed(line).ends_with('\\')) line.resize(line.rfind('\\') + 1);
+  }
+  return join(lines, "\n");
 }
 
 bool is_among(char letter, std::string_view letters) { return letters.find(letter) != kNowhere; }
@@ -42,11 +47,14 @@ class ShellReader {
   std::vector<ShellCommand> read() {
     skip_prompt();
     while (!rest_.empty()) read_next();
-    end_command();
+    end_command(Next::beside_it);
     return commands_;
   }
 
  private:
+  // Lines of their own may have been typed on different hosts.
+  enum class Next { beside_it, after_it };
+
   std::string_view take(std::size_t count) {
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(taken.size());
@@ -105,7 +113,7 @@ class ShellReader {
     } else if (letter == '<' || letter == '>' || rest_.starts_with("&>")) {
       read_angle_bracket();
     } else if (is_among(letter, "\n;&|()")) {
-      end_command();
+      end_command(letter == ';' || rest_.starts_with("&&") ? Next::after_it : Next::beside_it);
       if (take(1) == "\n") skip_prompt();
     } else if (is_among(letter, " \t")) {
       take(1);
@@ -183,7 +191,7 @@ class ShellReader {
     word_.reset();
   }
 
-  void end_command() {
+  void end_command(Next next) {
     end_word();
     drops_next_word_ = false;
     if (words_.empty()) return;
@@ -192,7 +200,7 @@ class ShellReader {
       for (const std::string& word : settings)
         variables_[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
     }
-    commands_.push_back({std::exchange(words_, {}), host_});
+    commands_.push_back({std::exchange(words_, {}), host_, next == Next::after_it});
   }
 
   static constexpr std::size_t kLongestLookAhead = 4096;

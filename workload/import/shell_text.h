@@ -9,6 +9,7 @@ namespace lurcher {
 struct ShellCommand {
   std::vector<std::string> words;
   std::string prompt_host;  // from a prompt such as `user@host:~$`
+  bool is_awaited = false;  // `;` or `&&` follows it
 };
 
 // The simple commands in pasted text, without prompts, comments and redirections. Nothing is run:

@@ -239,6 +239,16 @@ TEST_F(Diagnosing, AMeasuredNeighbourIsNotPaidForAgainNorWhatTheTestbedLacks) {
   EXPECT_THAT(runner.history, IsEmpty());
 }
 
+TEST_F(Diagnosing, FewerQpsAreNoCureByBytesInFlightWhereNothingQueues) {
+  workload.flows[0].qps = 512;
+  neighbour = workload;
+  neighbour->flows[0].qps = 384;
+  diagnose_under([](const Workload& sent, Measurement& run) {
+    if (sent.flows[0].qps >= 512) slow_to(0.5, run);
+  });
+  EXPECT_THAT(remedies(true), IsEmpty());
+}
+
 TEST_F(Diagnosing, AStormIsNotProvokedAgain) {
   diagnose_under([](const Workload&, Measurement& run) {
     run.endpoints["b"] = {.tx_pause_ratio = 1, .signals = {{Signal::pause_storms, 1}}};

@@ -93,6 +93,10 @@ TEST_F(Lab, DeclaresItselfAndHasNoWayOut) {
   EXPECT_EQ(shell->run("grep -c ^0x02 /sys/bus/pci/devices/*/class | grep -vc :0"), "0\n");
 }
 
+TEST_F(Lab, TheKernelAvoidsTheInstructionThatQemuGetsWrong) {
+  EXPECT_EQ(shell->run("grep -c -w cx16 /proc/cpuinfo"), "0\n");
+}
+
 TEST_F(Lab, EveryTransportAndOpcodeArrivesAndNeverAboveTheLink) {
   for (const Transport transport : every<Transport>()) {
     for (const Op op : every<Op>()) {
