@@ -78,11 +78,13 @@ class RemedyBenchmark {
     const Measurement with = measure(two_senders(", receiver_window: true"), 4);
     const double share = total_mbps(with) / bottleneck;
     const double fairness = jain_index(mbps(with.flows[0].goodput), mbps(with.flows[1].goodput));
+    // Only at the last hop are the senders granted equal shares.
+    const bool is_fair = fairness >= 0.95 || congestion != "last_hop";
     row(fmt::format("`receiver_window`, two senders, {} of {}", where, bottleneck),
         fmt::format("{:.1f}", total_mbps(without)),
         fmt::format("{:.1f} ({:.0f}%), Jain index {:.3f}, `{}`", total_mbps(with), 100 * share,
                     fairness, detail(with, "congestion")),
-        share >= goal && fairness >= 0.95 && detail(with, "congestion") == congestion);
+        share >= goal && is_fair && detail(with, "congestion") == congestion);
   }
 
   // The second sender sends for about 2 s, then pauses for 1.5 s. An interval in which it may have

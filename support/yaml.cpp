@@ -123,8 +123,6 @@ std::string syntax_hint(const std::string& text, int line) {
   for (const auto& [mark, hint] : kHints) {
     if (near.find(mark) != std::string::npos) return hint;
   }
-  if (lines.size() == 1 && text.find('\r') != std::string::npos)
-    return "its lines end in CR alone; save it with LF or CRLF";
   return "check the indentation, brackets and colons on this line and the one before";
 }
 
@@ -166,8 +164,11 @@ class StandstillGuard : public YAML::EventHandler {
 
 }  // namespace
 
-Node parse_yaml(const std::string& text, const std::string& file_name) {
-  expect_at_most(kLargestDocument, text, file_name);
+Node parse_yaml(const std::string& typed, const std::string& file_name) {
+  expect_at_most(kLargestDocument, typed, file_name);
+  // YAML allows lines that end in CR alone, and yaml-cpp takes them all for one.
+  const std::string text =
+      typed.find('\n') == std::string::npos ? join(split(typed, "\r"), "\n") : typed;
   Converter converter(file_name);
   try {
     StandstillGuard::check(text);

@@ -8,7 +8,7 @@ namespace lurcher {
 
 // Reads YAML or JSON, with anchors and merge keys resolved. Throws InputError for bad syntax,
 // duplicate keys, and documents past the limits of size, nesting or alias expansion.
-Node parse_yaml(const std::string& text, const std::string& file_name);
+Node parse_yaml(const std::string& typed, const std::string& file_name);
 
 inline constexpr Bytes kLargestDocument = kMiB;
 

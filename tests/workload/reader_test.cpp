@@ -60,6 +60,7 @@ TEST(WorkloadReader, ReadsAFileAsTypedLikeTheCleanOne) {
   for (const std::string& typed : {
            "\xEF\xBB\xBF" + kCleanWorkload,
            retyped("\n", "\r\n"),
+           retyped("\n", "\r"),
            as_utf16(retyped("\n", "\r\n"), false),
            as_utf16(kCleanWorkload, true),
            "---\n" + kCleanWorkload + "...\n",
@@ -99,7 +100,6 @@ TEST(WorkloadReader, NamesTheLineTheCauseAndTheFix) {
               AllOf(HasSubstr("w.yaml:6"), HasSubstr("already given at w.yaml:4")));
   EXPECT_THAT(complaint_about(retyped("format: 1", "format:\u00A01")), HasSubstr("no-break space"));
   EXPECT_THAT(complaint_about("```yaml\n" + kCleanWorkload + "```"), HasSubstr("remove the ```"));
-  EXPECT_THAT(complaint_about(retyped("\n", "\r")), HasSubstr("CR alone"));
   EXPECT_THAT(complaint_about(retyped("format: 1", "format: 2")), HasSubstr("upgrade Lurcher"));
   EXPECT_THAT(complaint_about(retyped("qps: 20000", "mrs: 4")), HasSubstr("belongs to one side"));
 }
