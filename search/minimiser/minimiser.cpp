@@ -8,7 +8,6 @@
 namespace lurcher {
 namespace {
 
-constexpr std::size_t kFinalRuns = 3;
 constexpr std::size_t kMostNeighbourRuns = 4;
 
 bool is_product(const Knob& knob) {
@@ -27,17 +26,6 @@ Workload tightened(const Survey& survey) {
     if (survey.oracle().can_ask(turned)) workload = turned;
   }
   return workload;
-}
-
-Repeats rerun(Oracle& oracle, const Workload& workload) {
-  Repeats repeats;
-  while (repeats.runs < kFinalRuns && !repeats.confirmed() &&
-         repeats.runs - repeats.showing.size() < 2) {
-    Trial trial = oracle.examiner().run(workload, Purpose::confirmation);
-    ++repeats.runs;
-    if (trial.shows(oracle.symptom())) repeats.showing.push_back(std::move(trial));
-  }
-  return repeats;
 }
 
 // The workloads one step outside the region, the most telling first.
@@ -103,7 +91,7 @@ std::optional<Minimised> minimise(Oracle& oracle, const Trial& showing, Random& 
   for (const Workload& reproducer : {tightened(survey), survey.core()}) {
     result.healthy_neighbour =
         find_neighbour(oracle, steps_out(survey, reproducer, core.misalignment));
-    result.reproducer = rerun(oracle, reproducer);
+    result.reproducer = oracle.prove(reproducer);
     if (result.reproducer.confirmed()) return result;
   }
   return std::nullopt;

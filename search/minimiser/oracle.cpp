@@ -15,6 +15,7 @@ constexpr double kSameShortfall = 0.04;
 constexpr double kAlikeShortfall = 0.1;
 constexpr double kAlikePauses = 1.6;
 constexpr int kMostVotes = 3;
+constexpr std::size_t kMostMissesInAProof = 1;
 // Two normal draws differ by more than 2.5 times their median gap one time in eleven.
 constexpr double kTolerableGaps = 2.5;
 constexpr std::size_t kGapsToTrust = 2;
@@ -81,9 +82,11 @@ double Oracle::tolerance() const {
   return std::max(kSameShortfall, kTolerableGaps * median(repeat_gaps_));
 }
 
-bool Oracle::is_familiar(const Trial& trial) const {
+// Whether the run shows the symptom, but unlike any before it, as a disturbance would.
+bool Oracle::is_in_doubt(const Trial& trial) const {
+  if (read(trial) != Answer::holds || !can_be_a_disturbance(symptom_)) return false;
   const double within = tolerance();
-  return std::ranges::any_of(records_, [&](const Record& record) {
+  return std::ranges::none_of(records_, [&](const Record& record) {
     return record.answer == Answer::holds && agree(trial.verdict, record.trial.verdict, within);
   });
 }
@@ -92,9 +95,7 @@ bool Oracle::is_familiar(const Trial& trial) const {
 // with it stands if it is as severe as an earlier one, or if a repeat bears it out.
 Oracle::Record Oracle::decide(const Workload& workload) {
   Trial trial = examiner_.run(workload, Purpose::minimising);
-  if (read(trial) != Answer::holds || !can_be_a_disturbance(symptom_) || is_familiar(trial)) {
-    return {trial, read(trial)};
-  }
+  if (!is_in_doubt(trial)) return {trial, read(trial)};
   for (int vote = 2; vote <= kMostVotes; ++vote) {
     if (vote == kMostVotes && !examiner_.await_calm(trial)) return {trial, Answer::unclear};
     const Trial earlier = std::exchange(trial, examiner_.run(workload, Purpose::minimising));
@@ -115,6 +116,19 @@ Answer Oracle::ask(const Workload& workload) {
   const Symptoms& shown = record.trial.verdict.symptoms;
   if (!shown.empty() && root_symptom(shown) != symptom_) leads_.push_back(record.trial);
   return record.answer;
+}
+
+// One disturbance can span two runs, so a run in doubt is followed by a healthy control.
+Repeats Oracle::prove(const Workload& workload) {
+  Repeats repeats;
+  while (!repeats.confirmed() && repeats.runs - repeats.showing.size() <= kMostMissesInAProof) {
+    const bool follows_doubt = !repeats.showing.empty() && is_in_doubt(repeats.showing.back());
+    if (follows_doubt && !examiner_.await_calm(repeats.showing.back())) break;
+    Trial trial = examiner_.run(workload, Purpose::confirmation);
+    ++repeats.runs;
+    if (trial.shows(symptom_)) repeats.showing.push_back(std::move(trial));
+  }
+  return repeats;
 }
 
 }  // namespace lurcher

@@ -30,6 +30,9 @@ class Oracle {
 
   Answer ask(const Workload& workload);
 
+  // Fresh runs of a reproducer, until they confirm it or no longer can.
+  Repeats prove(const Workload& workload);
+
   // Whether asking could tell anything. Costs no run.
   bool can_ask(const Workload& workload) const;
   bool can_run(const Workload& workload) const { return sampler_.accepts(workload); }
@@ -57,7 +60,7 @@ class Oracle {
   Record decide(const Workload& workload);
   void note_repeat(const Verdict& one, const Verdict& other);
   double tolerance() const;
-  bool is_familiar(const Trial& trial) const;
+  bool is_in_doubt(const Trial& trial) const;
 
   Examiner& examiner_;
   const Sampler& sampler_;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/search/simulated.h"
+#include "workload/reader.h"
 #include "workload/writer.h"
 
 namespace lurcher {
@@ -178,6 +179,35 @@ TEST(Campaign, AWorkloadThatKillsAHostTwiceIsAFindingAndIsNotRunAgain) {
   ASSERT_THAT(journal.results().findings, SizeIs(1));
   EXPECT_EQ(journal.results().findings[0].symptom(), Symptom::host_failure);
   EXPECT_EQ(deaths, 2);
+}
+
+void slow_down(Measurement& measurement, double keeps) {
+  for (FlowResult& flow : measurement.flows) {
+    flow.goodput = flow.goodput.value() * keeps;
+    flow.requests_per_s = flow.requests_per_s.value() * keeps;
+  }
+}
+
+// With both factors at their bounds, the first reproducer that is tried is healthy.
+TEST(Campaign, ADisturbanceOfTwoRunsDoesNotProveAReproducer) {
+  const auto collapses = [](const Workload& workload) {
+    return workload.flows[0].qps * workload.flows[0].batch >= 4096;
+  };
+  Settings settings = settings_for(300, 1);
+  settings.subject =
+      parse_workload("flows: [{qps: 512, batch: 64, requests: [{op: write, size: 4096}]}]");
+  const auto finding_when_disturbed = [&](const std::set<std::uint64_t>& runs) {
+    const ScratchFolder folder;
+    Journal journal = Journal::create(folder / "c", settings);
+    run_tampered(journal, [&](const Workload& workload, const RunPlan& plan, Measurement& result) {
+      if (collapses(workload)) slow_down(result, 0.4);
+      if (runs.contains(plan.serial)) slow_down(result, 0.6);
+    });
+    return journal.results().findings.at(0);
+  };
+  const std::uint64_t proof = finding_when_disturbed({}).reproducer().experiment.number;
+  for (std::uint64_t first = proof - 8; first < proof; ++first)
+    EXPECT_TRUE(collapses(finding_when_disturbed({first, first + 1}).reproducer().workload()));
 }
 
 TEST(Campaign, FailedSetUpsAreNoFindingsAndEndItWithTheirCause) {
