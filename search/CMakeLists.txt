@@ -25,7 +25,7 @@ lurcher_library(diagnosis
   PUBLIC lurcher_judge)
 
 lurcher_library(anneal
-  SOURCES anneal/annealer.cpp anneal/axes.cpp anneal/baselines.cpp anneal/climb.cpp
+  SOURCES anneal/annealer.cpp anneal/axes.cpp anneal/baselines.cpp anneal/chain.cpp
           anneal/guides.cpp anneal/hill.cpp anneal/moves.cpp anneal/price.cpp anneal/strategy.cpp
           anneal/terrain.cpp
   PUBLIC lurcher_space)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "search/anneal/climb.h"
+#include "search/anneal/chain.h"
 #include "search/anneal/guides.h"
 #include "search/anneal/price.h"
 #include "search/anneal/terrain.h"
@@ -25,13 +25,9 @@ constexpr std::size_t kMostPoints = 1200;
 constexpr std::ptrdiff_t kVisitsToATop = 12;
 constexpr int kMostRunsAHill = 25;
 constexpr int kMostMissesOfATop = 3;
-// A climb on the testbed takes some 45 experiments, so it waits until the model has had its turns.
-constexpr int kRoundsAClimb = 3;
-// What noise could have made of the explained part is no evidence of anything else.
-constexpr double kExplainedMargin = 1.25;
 
 // Each round draws a few workloads at random, picks a guide and fits a terrain to it. Then it
-// anneals: towards each of the terrain's unexplored hills, or, if there is none, on the testbed.
+// anneals towards each of the terrain's unexplored hills, and runs what the chains end on.
 class Annealer : public Strategy {
  public:
   Annealer(const Sampler& sampler, StrategyOptions options, std::uint64_t seed)
@@ -41,14 +37,10 @@ class Annealer : public Strategy {
     if (draws_left_ == 0) {
       if (auto corner = next_corner()) return corner;
       draws_left_ = runs_since_a_finding_ < kRunsToGoStale ? kDrawsARound : kDrawsAStaleRound;
-      for (int i = 0; i < kGuidesARound && !pursuit_ && !climb_; ++i) take_up(choose_guide());
+      for (int i = 0; i < kGuidesARound && !pursuit_; ++i) take_up(choose_guide());
     }
     for (; pursuit_; choose_hill()) {
       if (auto next = pursue()) return next;
-    }
-    if (climb_) {
-      if (auto next = climb_->propose(frontier_, random_)) return next;
-      climb_.reset();
     }
     --draws_left_;
     return draw();
@@ -58,14 +50,10 @@ class Annealer : public Strategy {
     using enum Point::Origin;
     runs_since_a_finding_ = std::min(runs_since_a_finding_ + 1, kRunsToGoStale);
     price_.observe(observation.workload, observation.duration);
-    Point& point = remember(observation, pursuit_ ? hill : (climb_ ? small_step : random_draw));
-    if (pursuit_) {
-      if (const auto value = guide_->value(point.observation))
-        terrain_->learn({point.views, *value}, pursuit_->hill);
-    } else if (climb_) {
-      point.climbed.insert(guide_->name());
-      climb_->observe(observation.workload, unexplained(point), random_);
-    }
+    const Point& point = remember(observation, pursuit_ ? hill : random_draw);
+    if (!pursuit_) return;
+    if (const auto value = guide_->value(point.observation))
+      terrain_->learn({point.views, *value}, pursuit_->hill);
   }
 
   void overhear(const Observation& observation) override {
@@ -75,9 +63,8 @@ class Annealer : public Strategy {
   void avoid(const std::vector<Region>& regions) override {
     frontier_.avoid(regions);
     runs_since_a_finding_ = 0;
-    if (pursuit_ || climb_) fruitless_rounds_[guide_->name()] = 0;
+    if (pursuit_) fruitless_rounds_[guide_->name()] = 0;
     pursuit_.reset();
-    climb_.reset();
   }
 
  private:
@@ -87,7 +74,7 @@ class Annealer : public Strategy {
     int misses = 0;
   };
 
-  Point& remember(const Observation& observation, Point::Origin origin) {
+  const Point& remember(const Observation& observation, Point::Origin origin) {
     if (points_.size() == kMostPoints) points_.pop_front();
     Point& point = points_.emplace_back(Point{observation, views_of(observation.workload), origin});
     // A disturbed run, or one inside a region, says nothing of the slopes around it.
@@ -110,7 +97,8 @@ class Annealer : public Strategy {
   std::optional<Workload> next_corner() {
     while (corners_tried_ < all_products().size() && options_.uses(Idea::corners)) {
       const std::size_t axis = axis_of(*all_products()[corners_tried_++].feature);
-      std::optional<Workload> corner = rehearse({{{axis, kSteps - 1}}}, {}, frontier_, random_);
+      std::optional<Workload> corner =
+          anneal_towards({{{axis, kSteps - 1}}}, {}, frontier_, random_);
       if (!corner || !is_affordable(*corner)) continue;
       const Step reached = highest_step(views_of(*corner), axis);
       const auto lies_lower = [&](const Point& point) {
@@ -133,7 +121,7 @@ class Annealer : public Strategy {
 
   void take_up(const Guide& guide) {
     guide_ = guide;
-    const int rounds = ++fruitless_rounds_[guide.name()];
+    ++fruitless_rounds_[guide.name()];
     std::vector<Terrain::Sample> samples;
     for (const Point& point : points_) {
       if (const auto value = guide.value(point.observation))
@@ -146,8 +134,6 @@ class Annealer : public Strategy {
     if (options_.uses(Idea::model)) terrain_->find_hills();
     pursued_.clear();
     choose_hill();
-    const bool climbs_now = !options_.uses(Idea::model) || rounds % kRoundsAClimb == 0;
-    if (!pursuit_ && climbs_now && options_.uses(Idea::climbing)) start_climb();
   }
 
   // Runs that are small steps apart are one visit, and have been counted where they began.
@@ -175,33 +161,10 @@ class Annealer : public Strategy {
   std::optional<Workload> pursue() {
     const Hill& hill = terrain_->unknown_hill(pursuit_->hill);
     if (++pursuit_->runs > kMostRunsAHill || is_explored(hill)) return std::nullopt;
-    std::optional<Workload> next = rehearse(hill, terrain_->falloff(), frontier_, random_);
+    std::optional<Workload> next = anneal_towards(hill, terrain_->falloff(), frontier_, random_);
     // A top may be out of reach: its conditions clash, or a known region covers it.
     if (next && hill.nearness(*next, terrain_->falloff()) < 1) ++pursuit_->misses;
     return pursuit_->misses > kMostMissesOfATop ? std::nullopt : next;
-  }
-
-  // The guide's value, less what the nearness of known findings accounts for. Always above 0.
-  double unexplained(const Point& point) const {
-    const double value = guide_->value(point.observation).value_or(0);
-    return std::max(value - kExplainedMargin * terrain_->explained(point.views), 0.0) +
-           terrain_->floor();
-  }
-
-  void start_climb() {
-    Point* start = nullptr;
-    double height = 0;
-    for (Point& point : points_) {
-      if (point.climbed.contains(guide_->name())) continue;
-      const double here = unexplained(point);
-      const bool better = here > height || !options_.uses(Idea::archive);
-      if (!better || frontier_.is_known(point.observation.workload)) continue;
-      start = &point;
-      height = here;
-    }
-    if (start == nullptr) return;
-    start->climbed.insert(guide_->name());
-    climb_.emplace(start->observation.workload, height, options_.uses(Idea::move_order));
   }
 
   StrategyOptions options_;
@@ -218,7 +181,6 @@ class Annealer : public Strategy {
   std::optional<Terrain> terrain_;
   std::set<std::size_t> pursued_;
   std::optional<Pursuit> pursuit_;
-  std::optional<Climb> climb_;
 };
 
 }  // namespace

@@ -16,7 +16,6 @@ struct Point {
   Observation observation;
   std::vector<View> views;
   Origin origin = Origin::random_draw;
-  std::set<std::string> climbed;  // the guides that a climb has started here for, or led here
 };
 
 // Something to climb: a counter, or the shortfall itself.

@@ -1,7 +1,5 @@
 #include "search/anneal/moves.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "search/space/knobs.h"
@@ -21,50 +19,45 @@ double weight_of(Knob::Suspicion suspicion) {
 }
 
 void add_knob_moves(std::vector<Move>& moves, const Knob& knob, Level now) {
-  const auto add = [&](const std::string& label, Move::Way way, const Domain& targets) {
+  const auto add = [&](const Domain& targets) {
     if (targets.empty()) return;
-    moves.push_back({fmt::format("{} {}", knob.flow, label), way, weight_of(knob.suspicion),
-                     knob.feature->name,
+    moves.push_back({weight_of(knob.suspicion), knob.feature->name,
                      [turn = knob.turn, targets](Workload& workload, Random& random) {
                        turn(workload, targets.draw(random));
                      }});
   };
   const std::vector<Level> choices = knob.domain.choices();
   for (const Level choice : choices) {
-    const std::string label = knob.feature->name + " " + knob.domain.type().format(choice);
-    if (choice != now) add(label, Move::Way::other, Domain(knob.domain.type(), choice));
+    if (choice != now) add(Domain(knob.domain.type(), choice));
   }
   if (!knob.domain.has_numbers() || choices.size() > 1) return;
   const Domain amounts = knob.domain.numbers();
-  if (is_word(now)) return add(knob.feature->name, Move::Way::up, amounts);
+  if (is_word(now)) return add(amounts);
   const Level lowest = amounts.lowest();
   const Level highest = amounts.highest();
   const Level factor = amounts.type().scale == Scale::log ? kLeastFactor : 1;
-  add(knob.feature->name, Move::Way::up,
-      amounts.within(std::max(now + 1, std::min(now * factor, highest)), highest));
-  add(knob.feature->name, Move::Way::down,
-      amounts.within(lowest, std::min(now - 1, std::max(now / factor, lowest))));
+  add(amounts.within(std::max(now + 1, std::min(now * factor, highest)), highest));
+  add(amounts.within(lowest, std::min(now - 1, std::max(now / factor, lowest))));
 }
 
 void add_request_moves(std::vector<Move>& moves, const Sampler& sampler, const Flow& flow,
                        std::size_t index) {
-  const auto add = [&](std::string_view label, const std::function<void(Flow&, Random&)>& change) {
-    moves.push_back({fmt::format("{} {}", index, label), Move::Way::other, 1, "",
-                     [change, index](Workload& workload, Random& random) {
-                       change(workload.flows[index], random);
-                     }});
+  const auto add = [&](const std::function<void(Flow&, Random&)>& change) {
+    moves.push_back({.change = [change, index](Workload& workload, Random& random) {
+      change(workload.flows[index], random);
+    }});
   };
   const Domain& lengths = sampler.space().domain("requests");
   if (lengths.contains(std::ssize(flow.requests) + 1)) {
-    add("add request", [&sampler](Flow& changed, Random& random) {
+    add([&sampler](Flow& changed, Random& random) {
       changed.requests.push_back(sampler.draw_request(changed, random));
     });
   }
   if (flow.requests.size() > 1) {
-    add("one request", [](Flow& changed, Random& random) {
+    add([](Flow& changed, Random& random) {
       changed.requests = {Request(random.pick(changed.requests))};
     });
-    add("one op", [&sampler](Flow& changed, Random& random) {
+    add([&sampler](Flow& changed, Random& random) {
       set_ops(changed, sampler.draw_op(changed.transport, random).value_or(changed.requests[0].op));
     });
   }
@@ -72,12 +65,12 @@ void add_request_moves(std::vector<Move>& moves, const Sampler& sampler, const F
 
 void add_structure_moves(std::vector<Move>& moves, const Sampler& sampler,
                          const Workload& workload) {
-  const auto add = [&](std::string label, std::function<void(Workload&, Random&)> change) {
-    moves.push_back({std::move(label), Move::Way::other, 1, "", std::move(change)});
+  const auto add = [&](std::function<void(Workload&, Random&)> change) {
+    moves.push_back({.change = std::move(change)});
   };
   const Space& space = sampler.space();
   for (std::size_t i = 0; i < workload.flows.size() && workload.flows.size() > 1; ++i) {
-    add(fmt::format("{} drop", i), [i](Workload& changed, Random&) {
+    add([i](Workload& changed, Random&) {
       changed.flows.erase(changed.flows.begin() + static_cast<std::ptrdiff_t>(i));
     });
   }
@@ -89,18 +82,17 @@ void add_structure_moves(std::vector<Move>& moves, const Sampler& sampler,
         direction != Direction{source_of(first, first.requests[0]), sink};
     if (!joins_at_the_receiver || !space.domain("flows").contains(std::ssize(workload.flows) + 1))
       continue;
-    add(fmt::format("add {}->{}", direction.from, direction.to),
-        [&space, direction](Workload& changed, Random&) {
-          changed.flows.push_back(benign_flow(direction, space));
-        });
+    add([&space, direction](Workload& changed, Random&) {
+      changed.flows.push_back(benign_flow(direction, space));
+    });
   }
-  add("direction", [&sampler](Workload& changed, Random& random) {
+  add([&sampler](Workload& changed, Random& random) {
     Flow& flow = random.pick(changed.flows);
     const Direction direction = sampler.draw_direction(random);
     flow.from = direction.from;
     flow.to = direction.to;
   });
-  add("load", [&sampler](Workload& changed, Random& random) {
+  add([&sampler](Workload& changed, Random& random) {
     changed.host_load = sampler.draw_load(changed, random);
   });
 }

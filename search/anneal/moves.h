@@ -11,10 +11,6 @@ namespace lurcher {
 
 // A change to one feature of a workload.
 struct Move {
-  enum class Way { other, up, down };
-
-  std::string feature;  // with its flow: "0 qps"
-  Way way = Way::other;
   double weight = 1;  // how likely such a feature is to matter
   std::string keep;   // the setting that mending must not undo
   std::function<void(Workload&, Random&)> change;

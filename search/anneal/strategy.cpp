@@ -11,9 +11,8 @@ Names names_of(StrategyKind) {
 }
 
 Names names_of(Idea) {
-  static constexpr auto kNames =
-      std::to_array<std::string_view>({"corners", "model", "discount", "overhearing",
-                                       "guide_choice", "climbing", "archive", "move_order"});
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"corners", "model", "discount", "overhearing", "guide_choice"});
   return kNames;
 }
 

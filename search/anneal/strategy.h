@@ -44,16 +44,7 @@ enum class StrategyKind { anneal, random, collie };
 Names names_of(StrategyKind);
 
 // The parts of annealing that a benchmark can switch off, to see what each is worth.
-enum class Idea {
-  corners,
-  model,
-  discount,
-  overhearing,
-  guide_choice,
-  climbing,
-  archive,
-  move_order
-};
+enum class Idea { corners, model, discount, overhearing, guide_choice };
 Names names_of(Idea);
 
 struct StrategyOptions {

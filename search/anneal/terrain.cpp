@@ -274,16 +274,4 @@ void Terrain::learn(const Sample& sample, std::size_t unknown) {
   settle(first_unknown_ + unknown, kEditsOfAnOldHill);
 }
 
-double Terrain::explained(std::span<const View> views) const {
-  double sum = 0;
-  for (std::size_t i = 1; i < first_unknown_; ++i) {
-    for (const View& view : views) {
-      double part = layers_[i].hill.height;
-      for (const Span& span : layers_[i].hill.top) part *= falloff_.at(span, view[span.axis]);
-      sum += part;
-    }
-  }
-  return sum;
-}
-
 }  // namespace lurcher

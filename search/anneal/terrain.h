@@ -30,11 +30,7 @@ class Terrain {
 
   std::size_t unknown_hills() const { return layers_.size() - first_unknown_; }
   const Hill& unknown_hill(std::size_t index) const { return layers_[first_unknown_ + index].hill; }
-  double floor() const { return floor_; }
   Falloff falloff() const { return falloff_; }
-
-  // What the hills over known findings give there.
-  double explained(std::span<const View> views) const;
 
  private:
   struct Layer {
