@@ -75,7 +75,7 @@ void find_product(Survey& survey, const Product& wanted) {
     const Knob* knob = survey.find_knob(factor);
     if (knob != nullptr && knob->domain.has_numbers()) factors.push_back(*knob);
   }
-  const Knob product = product_knob(*wanted.feature, factors, survey.oracle());
+  const Knob product = product_knob(*wanted.feature, factors, kFineGrain, survey.oracle());
   if (survey.find_condition(product) != nullptr) return;
 
   std::vector<Survey::Exit> suspects = exits_that_lower(survey, product, factors);

@@ -59,6 +59,20 @@ bool Oracle::are_alike(const Workload& one, const Workload& other) const {
   return high <= low * kAlikePauses;
 }
 
+bool Oracle::is_borderline(const Workload& workload) const {
+  return symptom_ == Symptom::throughput_collapse &&
+         last_trial(workload)->verdict.attained.value_or(1) <
+             1 - examiner_.judge().tolerated_shortfall() / 2;
+}
+
+std::vector<Workload> Oracle::holding() const {
+  std::vector<Workload> workloads;
+  for (const Record& record : records_) {
+    if (record.answer == Answer::holds) workloads.push_back(record.trial.workload());
+  }
+  return workloads;
+}
+
 Answer Oracle::read(const Trial& trial) const {
   const Verdict& verdict = trial.verdict;
   if (!verdict.symptoms.empty() && root_symptom(verdict.symptoms) < symptom_)

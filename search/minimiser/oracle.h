@@ -40,6 +40,12 @@ class Oracle {
   // Whether the symptom was about as severe in this workload as in that one. Both have held.
   bool are_alike(const Workload& one, const Workload& other) const;
 
+  // Whether its goodput was nearer to a collapse's threshold than to what was expected.
+  bool is_borderline(const Workload& workload) const;
+
+  // The workloads in which the anomaly has held, the earliest first.
+  std::vector<Workload> holding() const;
+
   // The last run of a workload that has been asked about.
   const Trial* last_trial(const Workload& workload) const;
 

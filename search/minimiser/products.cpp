@@ -16,18 +16,19 @@ Level amount_of(const Knob& knob, const Workload& workload) {
 
 }  // namespace
 
-Knob product_knob(const Feature& product, std::vector<Knob> factors, const Oracle& oracle) {
+Knob product_knob(const Feature& product, std::vector<Knob> factors, Bytes grain,
+                  const Oracle& oracle) {
   Domain all(product.type, 1);
   all.add(1, product.type.max);
-  const auto turn = [&product, factors = std::move(factors), &oracle](Workload& workload,
-                                                                      Level wanted) {
+  const auto turn = [&product, factors = std::move(factors), grain, &oracle](Workload& workload,
+                                                                             Level wanted) {
     const auto scale = [&](const Knob& factor, Level least) {
       const auto now = static_cast<double>(product.value(workload, workload.flows[0]));
       const double scaled = static_cast<double>(amount_of(factor, workload)) *
                             static_cast<double>(wanted) / std::max(now, 1.0);
       auto level = static_cast<Bytes>(std::ceil(std::min(scaled, 0x1p53)));
       if (factor.domain.type().unit == Unit::bytes && level > kPageBytes)
-        level = round_up(level, 256);
+        level = round_up(level, grain);
       const Level target = std::max(static_cast<Level>(level), least);
       workload = approach(workload, factor, factor.domain.numbers().nearest(target),
                           [&](const Workload& turned) { return oracle.can_run(turned); });

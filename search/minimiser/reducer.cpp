@@ -35,6 +35,7 @@ class Reducer {
     // A flow that only added to a total is not needed once the first has grown.
     if (const std::size_t before = flows().size(); before > 1) {
       drop_companions();
+      absorb_companions();
       if (flows().size() < before) reset_settings(0);
     }
     check_alignment();
@@ -79,6 +80,19 @@ class Reducer {
   void drop_companions() {
     for (std::size_t i = flows().size(); i-- > 1;) {
       attempt([&](Workload& workload) {
+        workload.flows.erase(workload.flows.begin() + static_cast<std::ptrdiff_t>(i));
+      });
+    }
+  }
+
+  // A flow into the same port may add nothing but its data, which the first can send as well.
+  void absorb_companions() {
+    for (std::size_t i = flows().size(); i-- > 1;) {
+      if (flows()[i].is_loopback() || flows()[0].is_loopback() ||
+          data_direction(flows()[i]).to != data_direction(flows()[0]).to)
+        continue;
+      attempt([&](Workload& workload) {
+        workload.flows[0].qps += workload.flows[i].qps;
         workload.flows.erase(workload.flows.begin() + static_cast<std::ptrdiff_t>(i));
       });
     }

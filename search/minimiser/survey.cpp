@@ -21,7 +21,8 @@ bool is_choice(const Knob& knob, Level one, Level other) {
 
 }  // namespace
 
-Survey::Survey(Oracle& oracle, Core core) : oracle_(oracle), core_(std::move(core.workload)) {
+Survey::Survey(Oracle& oracle, Core core)
+    : oracle_(oracle), held_before_(oracle.holding().size()), core_(std::move(core.workload)) {
   for (std::size_t flow = 0; flow < core_.flows.size(); ++flow) {
     const std::vector<Knob> more =
         knobs_of(core_, flow, oracle.space(), flow == 0 ? core.misalignment : std::nullopt);
@@ -71,7 +72,8 @@ Workload Survey::made_up(const Workload& workload, const NeededProduct& product,
              return condition.feature == factor.feature && condition.max;
            });
   });
-  return product_knob(*product.feature, free, oracle_).at(workload, safe_level(product));
+  return product_knob(*product.feature, free, kPageBytes, oracle_)
+      .at(workload, safe_level(product));
 }
 
 bool Survey::are_traded(const Knob& one, const Knob& other) const {
@@ -104,12 +106,28 @@ Workload Survey::turned(const Workload& from, const Knob& knob, Level target) co
   return restored(knob.level(further) > knob.level(alone) ? further : alone);
 }
 
+// A factor is lowered while the others rise, so a healthy run may be their doing. It takes a plain
+// cure to give the factor a bound of its own, and no run in which the anomaly held that low.
+Answer Survey::answer_for(const Knob& knob, const Workload& tried) const {
+  const Answer answer = oracle_.ask(tried);
+  const Level level = knob.level(tried);
+  const bool is_lowered_factor =
+      knob.flow == 0 && are_traded(knob, knob) && !is_word(level) && level < knob.level(core_);
+  if (answer != Answer::absent || !is_lowered_factor) return answer;
+  const std::vector<Workload> holding = oracle_.holding();
+  for (const Workload& held : std::span(holding).subspan(held_before_)) {
+    if (is_inside(held) && !is_word(knob.level(held)) && knob.level(held) <= level)
+      return Answer::holds;
+  }
+  return oracle_.is_borderline(tried) ? Answer::unclear : Answer::absent;
+}
+
 void Survey::explore(const Knob& knob, Level target) {
   const Level start = knob.level(core_);
   for (int tries = 0; tries <= kMostUnclear; ++tries) {
     const Workload far = turned(core_, knob, target);
     const Level reached = knob.level(far);
-    const Answer answer = oracle_.ask(far);
+    const Answer answer = answer_for(knob, far);
     if (is_choice(knob, start, target) && answer == Answer::unclear)
       unclear_choices_.emplace_back(knob, target);
     if (answer == Answer::holds) return;
@@ -165,7 +183,7 @@ void Survey::bisect(const Knob& knob, Level holds, Level healthy, int steps_an_o
       (std::abs(reached - from) < std::abs(reached - towards) ? from : towards) = *middle;
       continue;
     }
-    const Answer answer = oracle_.ask(tried);
+    const Answer answer = answer_for(knob, tried);
     (answer == Answer::holds ? from : towards) = reached;
     if (answer == Answer::holds) holds = reached;
     if (answer == Answer::absent) healthy = reached;
@@ -187,7 +205,7 @@ void Survey::replace_by_product(NeededProduct product, Level healthy,
   std::erase_if(region_.conditions, [](const Condition& condition) {
     return !condition.min && !condition.max && condition.in.empty() && !condition.not_multiple_of;
   });
-  const Knob knob = product_knob(*product.feature, product.factors, oracle_);
+  const Knob knob = product_knob(*product.feature, product.factors, kFineGrain, oracle_);
   bisect(knob, product.enough, healthy, kProductStepsAnOctave);
   product.enough = condition_on(knob).min.value_or(product.enough);
   products_.push_back(std::move(product));

@@ -69,10 +69,12 @@ class Survey {
  private:
   Level safe_level(const NeededProduct& product) const;
   bool is_inside(const Workload& workload) const;
+  Answer answer_for(const Knob& knob, const Workload& tried) const;
   void bisect(const Knob& knob, Level holds, Level healthy, int steps_an_octave);
   void exclude_choice(const Knob& knob, Level healthy);
 
   Oracle& oracle_;
+  std::size_t held_before_;  // while reducing, when a second anomaly may have been there too
   Workload core_;
   std::vector<Knob> knobs_;
   std::vector<NeededProduct> products_;

@@ -113,6 +113,37 @@ TEST(Minimiser, KeepsAFactorsOwnBoundBesideTheProducts) {
                            "remote.mrs is at least 256"));
 }
 
+std::vector<std::string> first_conditions(const std::string& profile, const std::string& flows) {
+  const Workload workload = parse_workload("flows: [" + flows + "]");
+  return conditions_of(minimised(profile_with(profile), workload).findings.at(0));
+}
+
+const std::string kFiveQps = "{qps: 5, send_depth: 4096, requests: [{op: write, size: 4096}]}";
+
+TEST(Minimiser, GivesAFactorNoBoundThatOneOfItsOwnRunsRefutes) {
+  EXPECT_THAT(first_conditions(R"(anomalies:
+    - {name: early, keeps: 40%, when: [{feature: bytes_in_flight, min: 22MiB}, {feature: qps, min: 2}]}
+    - {name: late, keeps: 40%, when: [{feature: bytes_in_flight, min: 56MiB}, {feature: qps, max: 1}]})",
+                               kFiveQps),
+              UnorderedElementsAre(testing::StartsWith("bytes_in_flight is at least 2")));
+}
+
+TEST(Minimiser, GivesAFactorNoBoundWhereTheCollapseIsOnlyMilder) {
+  EXPECT_THAT(first_conditions(R"(anomalies:
+    - {name: deep, keeps: 40%, when: [{feature: bytes_in_flight, min: 22MiB}, {feature: send_depth, min: 3}]}
+    - {name: mild, keeps: 85%, when: [{feature: bytes_in_flight, min: 22MiB}, {feature: send_depth, max: 2}]})",
+                               kFiveQps),
+              UnorderedElementsAre(testing::StartsWith("bytes_in_flight is at least 2")));
+}
+
+TEST(Minimiser, DropsASenderThatOnlyAddsToTheDataInFlight) {
+  EXPECT_THAT(first_conditions(R"(endpoints: 3
+anomalies: [{name: planted, keeps: 40%, when: [{feature: bytes_in_flight, min: 1MiB}]}])",
+                               "{requests: [{op: write, size: 4096}]}, "
+                               "{from: c, to: b, requests: [{op: write, size: 4096}]}"),
+              UnorderedElementsAre(testing::StartsWith("bytes_in_flight is at least 1")));
+}
+
 TEST(Minimiser, IsNotMisledByACompanionThatFillsTheRoomOfACollapse) {
   const sim::Profile profile = profile_with(R"(anomalies: [{name: planted, keeps: 62%, when: [
       {feature: loopback_beside_inbound, in: [true]}, {feature: qps, min: 64}]}])");
