@@ -32,7 +32,7 @@ struct Probe {
   Workload workload;
   std::function<std::optional<double>()> should_reach;
   std::vector<double> rates;
-  std::optional<double> last_flow_rate;  // the best of them, for a probe of two flows
+  std::vector<double> last_flow_rates;  // for a probe of two flows
 
   bool always_paused = true;
 
@@ -180,8 +180,8 @@ class Calibrator {
     if (rate > 0.0) {
       probe.rates.push_back(*rate);
       probe.always_paused &= worst_pause_ratio(measurement) > space_.thresholds.pause;
-      probe.last_flow_rate =
-          std::max(probe.last_flow_rate, measurement.flows.back().requests_per_s);
+      if (const auto last = measurement.flows.back().requests_per_s; last > 0.0)
+        probe.last_flow_rates.push_back(*last);
     } else if (measurement.outcome != Outcome::measured) {
       last_failure_ = measurement.reason;
     } else if (rate) {
@@ -382,11 +382,12 @@ class Calibrator {
       baseline.loopback =
           BitRate::from_bytes_per_s(*loopback_->best() * mean_request(loopback_->flow()));
     }
-    if (crowded_ping_ == nullptr || !(crowded_ping_->last_flow_rate > 0.0) ||
+    if (crowded_ping_ == nullptr || crowded_ping_->last_flow_rates.empty() ||
         !links_.front()->best())
       return;
     const Flow& crowd = crowded_ping_->flow();
-    const Seconds crowded(1 / *crowded_ping_->last_flow_rate);
+    // Not its best run: a disturbance that holds the crowd up lets the ping through faster.
+    const Seconds crowded(1 / median(crowded_ping_->last_flow_rates));
     const Seconds drain(crowd.qps * crowd.send_depth / *links_.front()->best());
     if (crowded > 1.5 * baseline.round_trip) {
       baseline.queueing = std::min((crowded - baseline.round_trip) / drain, 1.0);

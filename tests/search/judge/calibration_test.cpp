@@ -98,6 +98,24 @@ TEST_F(Calibrated, FindsTheLinkAndTheRoundTripThroughADisturbance) {
   }
 }
 
+TEST_F(Calibrated, FindsTheWaitBehindOtherTrafficThroughADisturbanceThatShortensIt) {
+  const Space both_ways = parse_space({"space.yaml", "flow: {direction: [a->b, b->a], op: write}"});
+  for (int disturbed = 1; disturbed <= 2; ++disturbed) {
+    int crowded_runs = 0;
+    ScriptedRunner queueing_switch([&](const Workload& workload) {
+      Measurement measurement = measure(workload);
+      if (workload.flows.size() == 2 && workload.flows[1].send_depth == 1) {
+        const double pings_per_s = ++crowded_runs == disturbed ? 200e3 : 50e3;
+        measurement.flows[1].requests_per_s = pings_per_s;
+        measurement.flows[1].goodput = BitRate::from_bytes_per_s(64 * pings_per_s);
+      }
+      return measurement;
+    });
+    const Calibration found = calibrate(queueing_switch, both_ways, three_hosts());
+    EXPECT_NEAR(found.baseline.queueing, 1, 0.01) << "run " << disturbed;
+  }
+}
+
 TEST_F(Calibrated, TakesNeitherTheLinkNorTheRoundTripForALimitOfTheNic) {
   nic.packets_per_s = 130e6;  // more than the link carries of 64 B
   nic.round_trip = Seconds(12e-6);
