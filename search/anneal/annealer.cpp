@@ -25,6 +25,7 @@ constexpr std::size_t kMostPoints = 1200;
 constexpr std::ptrdiff_t kVisitsToATop = 12;
 constexpr int kMostRunsAHill = 25;
 constexpr int kMostMissesOfATop = 3;
+constexpr int kChainsACorner = 5;
 
 // Each round draws a few workloads at random, picks a guide and fits a terrain to it. Then it
 // anneals towards each of the terrain's unexplored hills, and runs what the chains end on.
@@ -97,8 +98,7 @@ class Annealer : public Strategy {
   std::optional<Workload> next_corner() {
     while (corners_tried_ < all_products().size() && options_.uses(Idea::corners)) {
       const std::size_t axis = axis_of(*all_products()[corners_tried_++].feature);
-      std::optional<Workload> corner =
-          anneal_towards({{{axis, kSteps - 1}}}, {}, frontier_, random_);
+      std::optional<Workload> corner = highest_on(axis);
       if (!corner || !is_affordable(*corner)) continue;
       const Step reached = highest_step(views_of(*corner), axis);
       const auto lies_lower = [&](const Point& point) {
@@ -107,6 +107,17 @@ class Annealer : public Strategy {
       if (std::ranges::all_of(points_, lies_lower)) return corner;
     }
     return std::nullopt;
+  }
+
+  // One chain often stops at the top of one flow, short of what two into one port reach.
+  std::optional<Workload> highest_on(std::size_t axis) {
+    std::optional<Workload> best;
+    const auto height = [&](const Workload& one) { return highest_step(views_of(one), axis); };
+    for (int chain = 0; chain < kChainsACorner; ++chain) {
+      std::optional<Workload> end = anneal_towards({{{axis, kSteps - 1}}}, {}, frontier_, random_);
+      if (end && (!best || height(*end) > height(*best))) best = std::move(end);
+    }
+    return best;
   }
 
   Guide choose_guide() {

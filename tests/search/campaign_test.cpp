@@ -75,6 +75,17 @@ TEST(Campaign, AnnealingTriesTheTopOfAProductThatNoCounterPointsTo) {
   EXPECT_LE(successes[StrategyKind::random], 2);
 }
 
+TEST(Campaign, AnnealingFillsAPortThatNoFlowFillsAlone) {
+  const sim::Profile profile = profile_with(R"(endpoints: 3
+anomalies: [{name: overflow, keeps: 50%, when: [{feature: bytes_in_flight, min: 300KiB}]}])");
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    Settings settings = settings_for(200, seed);
+    settings.space = {"narrow", R"(flows: 1..2
+flow: {direction: across, op: [send, write, read], size: 4KiB..16KiB, qps: 1..3, send_depth: 1..4})"};
+    EXPECT_EQ(anomalies_found(profile, settings).size(), 1) << "seed " << seed;
+  }
+}
+
 TEST(Campaign, ADisturbedButHealthyNicGivesNoFinding) {
   const Results results = results_of(profile_with(""), settings_for(1500, 1));
   EXPECT_THAT(results.findings, IsEmpty());
