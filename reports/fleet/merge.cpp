@@ -124,6 +124,10 @@ class Merger {
   void add_campaign(Report part, const std::string& testbed, const std::string& folder) {
     CampaignSummary& campaign = part.campaigns[0];
     add_run({testbed, campaign.capabilities, campaign.port_rates}, folder);
+    // A group takes one finding of a campaign, so the closest match goes first.
+    std::ranges::stable_sort(part.findings, std::greater(), [&](const ReportedFinding& reported) {
+      return closest_kinship(reported.finding);
+    });
     for (ReportedFinding& reported : part.findings) {
       reported.campaign = report_.campaigns.size();
       fold(std::move(reported));
@@ -137,6 +141,13 @@ class Merger {
       if (std::ranges::count(report_.known, known.id, &KnownFinding::id) == 0)
         report_.known.push_back(std::move(known));
     }
+  }
+
+  int closest_kinship(const Finding& finding) const {
+    int best = 0;
+    for (const Duplicates& group : groups_)
+      best = std::max(best, kinship(group.front().finding, finding));
+    return best;
   }
 
   // The index of its group, which is one past the last for a new anomaly.

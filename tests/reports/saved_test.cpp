@@ -149,6 +149,28 @@ TEST_F(MergedFleet, FoldsDuplicatesAndTellsOneHostFromAll) {
   EXPECT_EQ(json["hosts"][1]["outlier"], false);
 }
 
+TEST_F(MergedFleet, ALooseMatchDoesNotTakeThePlaceOfACloseOne) {
+  add_campaign(nic_with(many_qps()));
+  add_campaign(
+      nic_with("{name: many, when: [{feature: qps, min: 48}], keeps: 50%}, "
+               "{name: long, when: [{feature: batch, min: 16}], keeps: 30%}"));
+  {
+    Journal journal = Journal::open_to_write(folders[1]);
+    Results results = journal.results();
+    ASSERT_EQ(results.findings.size(), 2U);
+    std::ranges::sort(results.findings, {}, [](const Finding& finding) {
+      return finding.evidence.region.conditions.at(0).feature->name;
+    });
+    std::vector<Condition>& loose = results.findings[0].evidence.region.conditions;
+    loose.push_back(results.findings[1].evidence.region.conditions.at(0));
+    journal.save(results);
+  }
+  std::vector<std::size_t> condition_counts;
+  for (const ReportedFinding& reported : merge_folders(folders).findings)
+    condition_counts.push_back(reported.finding.evidence.region.conditions.size());
+  EXPECT_THAT(condition_counts, testing::UnorderedElementsAre(1, 2));
+}
+
 TEST_F(MergedFleet, ShowsSlowHostsAndOddFirmware) {
   add_campaign(on_hosts(nic_with(""), "n1", "n2"));
   add_campaign(on_hosts(nic_with("{name: slow, when: [], keeps: 85%}"), "n2", "n3"));
