@@ -6,7 +6,7 @@
 role=${1:?the first lines of this script say how to run it}
 shift
 case $role in
-  server) exec ib_send_bw -c RC -m 4096 -q 2 -t 32 -s 4096 -Q 2 -r 128 --disable_pcie_relaxed -p 18515 -D 10 -F --report_gbits "$@" ;;
-  client) exec ib_send_bw -c RC -m 4096 -q 2 -t 32 -s 4096 -Q 2 -r 128 --disable_pcie_relaxed -p 18515 -D 10 -F --report_gbits "$@" ;;
+  server) exec ib_write_bw -c RC -m 4096 -q 2 -t 32 -s 4096 -Q 2 --disable_pcie_relaxed -p 18515 -D 10 -F --report_gbits "$@" ;;
+  client) exec ib_write_bw -c RC -m 4096 -q 2 -t 32 -s 4096 -Q 2 --disable_pcie_relaxed -p 18515 -D 10 -F --report_gbits "$@" ;;
   *) echo "$0: no role '$role'; see the first lines of this script" >&2; exit 2 ;;
 esac

@@ -5,6 +5,6 @@ flows:
   - from: c
     to: b
     requests:
-      - {op: send, sges: [4 KiB]}
+      - {op: write, sges: [4 KiB]}
     qps: 2
     send_depth: 32
