@@ -12,7 +12,7 @@ run=(ctest --output-on-failure --no-tests=error --parallel "$(nproc)")
 if setarch -R true 2>/dev/null; then run=(setarch -R "${run[@]}"); fi
 
 # These run long campaigns, long sweeps or other programs, and unoptimised they take minutes.
-slow='FindsEveryPublished|AnnealingFollows|DisturbedButHealthy|ASeedGives|TheBudgetCounts'
+slow='FindsEveryPublished|Campaign.Annealing|DisturbedButHealthy|ASeedGives|TheBudgetCounts'
 slow+='|EveryBoundBrackets|EverySingleDegraded|Trigger|RandomWorkloads.*(bnxt|irdma|mlx5_ib)'
 slow+='|Journalled|Ssh|Slurm'
 
