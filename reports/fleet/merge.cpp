@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "reports/redactor.h"
@@ -125,13 +126,13 @@ class Merger {
     CampaignSummary& campaign = part.campaigns[0];
     add_run({testbed, campaign.capabilities, campaign.port_rates}, folder);
     // A group takes one finding of a campaign, so the closest match goes first.
-    std::ranges::stable_sort(part.findings, std::greater(), [&](const ReportedFinding& reported) {
-      return closest_kinship(reported.finding);
-    });
+    std::multimap<int, ReportedFinding, std::greater<>> by_kinship;
     for (ReportedFinding& reported : part.findings) {
       reported.campaign = report_.campaigns.size();
-      fold(std::move(reported));
+      const int kin = nearest_group(reported).kinship;
+      by_kinship.emplace(kin, std::move(reported));
     }
+    for (auto& [kin, reported] : by_kinship) fold(std::move(reported));
     sources_.push_back({folder, runs_.size() - 1});
     report_.campaigns.push_back(std::move(campaign));
     report_.dismissed += part.dismissed;
@@ -143,23 +144,19 @@ class Merger {
     }
   }
 
-  int closest_kinship(const Finding& finding) const {
-    int best = 0;
-    for (const Duplicates& group : groups_)
-      best = std::max(best, kinship(group.front().finding, finding));
-    return best;
-  }
+  struct Match {
+    std::size_t group = 0;  // one past the last for a new anomaly
+    int kinship = 0;
+  };
 
-  // The index of its group, which is one past the last for a new anomaly.
-  std::size_t nearest_group(const ReportedFinding& reported) const {
-    std::size_t nearest = groups_.size();
-    int best = 0;
+  Match nearest_group(const ReportedFinding& reported) const {
+    Match nearest{groups_.size()};
     for (std::size_t i = 0; i < groups_.size(); ++i) {
       const int kin = kinship(groups_[i].front().finding, reported.finding);
       // A campaign has already folded its own, so what it kept apart is distinct.
       const bool kept_apart = groups_[i].back().campaign == reported.campaign &&
                               reported.finding.extent == Finding::Extent::region;
-      if (kin > best && !kept_apart) std::tie(best, nearest) = std::pair(kin, i);
+      if (kin > nearest.kinship && !kept_apart) nearest = {i, kin};
     }
     return nearest;
   }
@@ -167,7 +164,7 @@ class Merger {
   // One reproducer is always one finding, whatever its symptom on each pair.
   void fold(ReportedFinding reported) {
     const std::string id = reported.finding.id();
-    if (!group_of_.contains(id)) group_of_[id] = nearest_group(reported);
+    if (!group_of_.contains(id)) group_of_[id] = nearest_group(reported).group;
     if (group_of_[id] == groups_.size()) groups_.emplace_back();
     groups_[group_of_[id]].push_back(std::move(reported));
   }
