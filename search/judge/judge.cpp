@@ -120,7 +120,7 @@ bool Judge::is_settled(const Workload& workload, const Measurement& so_far) cons
   // Only a healthy run ends early on goodput: a collapse takes time to show how deep it goes.
   const double error = spread.relative / std::sqrt(static_cast<double>(spread.count));
   return verdict.is_healthy() &&
-         *verdict.attained * (1 - kNoiseDeviations * error) > 1 - tolerated_shortfall() / 2;
+         *verdict.attained * (1 - kNoiseDeviations * error) > plainly_healthy_share();
 }
 
 }  // namespace lurcher

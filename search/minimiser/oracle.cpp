@@ -62,7 +62,7 @@ bool Oracle::are_alike(const Workload& one, const Workload& other) const {
 bool Oracle::is_borderline(const Workload& workload) const {
   return symptom_ == Symptom::throughput_collapse &&
          last_trial(workload)->verdict.attained.value_or(1) <
-             1 - examiner_.judge().tolerated_shortfall() / 2;
+             examiner_.judge().plainly_healthy_share();
 }
 
 std::vector<Workload> Oracle::holding() const {
