@@ -82,12 +82,8 @@ class Campaign {
   }
 
   Testbed& testbed_for_a_run() {
-    const std::uint32_t failures = context_.state.host_failures;
-    if (failures == 0 || failures < settings_.max_host_failures) return testbed();
-    throw EnvironmentError(fmt::format(
-        "a host has failed {} times, so no more is sent; to go on all the same, resume with a "
-        "larger --max-host-failures",
-        failures));
+    stop_at_host_failures(context_.state.host_failures, settings_.max_host_failures);
+    return testbed();
   }
 
   void restore() {

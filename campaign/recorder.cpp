@@ -109,6 +109,14 @@ void Recorder::check_testbed_health(const Measurement& measurement) {
                                      failures_in_a_row_, measurement.reason));
 }
 
+void stop_at_host_failures(std::uint32_t failures, std::uint32_t most) {
+  if (failures == 0 || failures < most) return;
+  throw EnvironmentError(fmt::format(
+      "a host has failed {} times, so no more is sent; to go on all the same, resume with a "
+      "larger --max-host-failures",
+      failures));
+}
+
 void with_standing_recorded(Journal& journal, const std::function<void()>& work) {
   journal.save(Standing{Status::running});
   try {

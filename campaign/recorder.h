@@ -47,6 +47,9 @@ class Recorder : public Runner {
   int failures_in_a_row_ = 0;
 };
 
+// Throws EnvironmentError once hosts have failed as often as the user allows.
+void stop_at_host_failures(std::uint32_t failures, std::uint32_t most);
+
 // Marks the journal as running, and then with how the work ended. Exceptions pass through.
 void with_standing_recorded(Journal& journal, const std::function<void()>& work);
 

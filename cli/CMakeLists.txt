@@ -1,6 +1,6 @@
-add_executable(lurcher arguments.cpp commands.cpp finding_commands.cpp import_command.cpp main.cpp
-  manual.cpp output.cpp paths_command.cpp progress_line.cpp record_command.cpp style.cpp
-  suite_commands.cpp)
+add_executable(lurcher arguments.cpp commands.cpp finding_commands.cpp import_command.cpp
+  journal_run.cpp main.cpp manual.cpp output.cpp paths_command.cpp progress_line.cpp
+  record_command.cpp style.cpp suite_commands.cpp)
 lurcher_embed(lurcher manual_templates FILES completion.bash.in completion.zsh.in lurcher.1.in)
 target_link_libraries(lurcher PRIVATE lurcher_record lurcher_suite_reports lurcher_testbeds
   CLI11::CLI11)

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "cli/journal_run.h"
 #include "cli/output.h"
 #include "cli/progress_line.h"
 #include "cli/style.h"
@@ -14,7 +15,6 @@
 #include "reports/render/measurement_text.h"
 #include "reports/saved.h"
 #include "support/formats/plain_text.h"
-#include "support/process/command_words.h"
 #include "support/process/interrupt.h"
 #include "testbed/agent/agent.h"
 #include "testbed/down.h"
@@ -116,18 +116,9 @@ void run_with_progress(Journal& journal, bool verbose) {
 }
 
 ExitCode run_and_report(Journal& journal, const CampaignOptions& options) {
-  try {
-    run_with_progress(journal, options.verbose);
-  } catch (const std::exception&) {
-    if (journal.tally().experiments == 0) throw;
-    try {
-      report_on(journal, std::nullopt);
-    } catch (const EnvironmentError& error) {
-      fmt::print(stderr, "lurcher: {}\n", error.what());
-    }
-    fmt::print(stderr, "To continue: lurcher resume {}\n", shell_word(journal.folder()));
-    throw;
-  }
+  run_resumably(
+      journal, [&] { run_with_progress(journal, options.verbose); },
+      [&] { report_on(journal, std::nullopt); });
   return report_on(journal, options.fail_on);
 }
 
@@ -136,15 +127,9 @@ ExitCode run_and_report(Journal& journal, const CampaignOptions& options) {
 ExitCode execute(const StartCommand& command) {
   const Settings settings = settings_of(command);
   catch_interrupts();
-  Journal journal = Journal::create(command.out ? *command.out : new_folder_name(), settings);
-  try {
-    return run_and_report(journal, command.options);
-  } catch (const Interrupted&) {
-    throw;
-  } catch (const std::exception&) {
-    if (journal.tally().experiments == 0) std::move(journal).discard();
-    throw;
-  }
+  return start_or_discard(
+      Journal::create(command.out ? *command.out : new_folder_name(), settings),
+      [&](Journal& journal) { return run_and_report(journal, command.options); });
 }
 
 ExitCode execute(const ResumeCommand& command) {

@@ -6,12 +6,12 @@
 
 #include "campaign/suite/plan.h"
 #include "cli/commands.h"
+#include "cli/journal_run.h"
 #include "cli/output.h"
 #include "cli/progress_line.h"
 #include "reports/folder.h"
 #include "reports/render/text.h"
 #include "reports/suite/files.h"
-#include "support/process/command_words.h"
 #include "support/process/interrupt.h"
 #include "testbed/open.h"
 
@@ -88,31 +88,23 @@ ExitCode report_on_plan(const Journal& journal, const FixedPlan& plan, bool as_j
 }
 
 ExitCode run_and_report_plan(Journal& journal, const FixedPlan& plan, bool as_json) {
-  try {
-    run_plan_with_progress(journal, plan);
-  } catch (const std::exception&) {
-    if (journal.tally().experiments == 0) throw;
-    if (journal.figures()) write_figures(journal, journal.folder());
-    fmt::print(stderr, "To continue: lurcher resume {}\n", shell_word(journal.folder()));
-    throw;
-  }
+  run_resumably(
+      journal, [&] { run_plan_with_progress(journal, plan); },
+      [&] {
+        if (journal.figures()) write_figures(journal, journal.folder());
+      });
   return report_on_plan(journal, plan, as_json);
 }
 
 ExitCode start_plan(const FixedPlan& plan, const FixedOptions& options, std::string_view prefix) {
   catch_interrupts();
-  Journal journal = Journal::create(
-      options.out ? *options.out : new_folder_name(prefix),
-      {.testbed = options.testbed, .working_directory = std::filesystem::current_path()});
-  try {
+  const Settings settings{.testbed = options.testbed,
+                          .working_directory = std::filesystem::current_path()};
+  const std::string folder = options.out ? *options.out : new_folder_name(prefix);
+  return start_or_discard(Journal::create(folder, settings), [&](Journal& journal) {
     save_plan(journal, plan);
     return run_and_report_plan(journal, plan, options.json);
-  } catch (const Interrupted&) {
-    throw;
-  } catch (const std::exception&) {
-    if (journal.tally().experiments == 0) std::move(journal).discard();
-    throw;
-  }
+  });
 }
 
 }  // namespace

@@ -82,6 +82,16 @@ Measurement not_measured(Outcome outcome, std::string reason) {
   return {.outcome = outcome, .reason = std::move(reason)};
 }
 
+std::optional<BitRate> total_goodput(const Measurement& measurement) {
+  if (measurement.flows.empty()) return std::nullopt;
+  BitRate total;
+  for (const FlowResult& flow : measurement.flows) {
+    if (!flow.goodput) return std::nullopt;
+    total += *flow.goodput;
+  }
+  return total;
+}
+
 Json reading_json(const Reading& reading) { return write_json(reading); }
 Reading reading_from_json(const Json& json) { return from_json_fields<Reading>(json); }
 

@@ -112,6 +112,9 @@ struct Measurement {
 
 Measurement not_measured(Outcome outcome, std::string reason);
 
+// Of all flows together; nothing if any flow's is unknown.
+std::optional<BitRate> total_goodput(const Measurement& measurement);
+
 Json reading_json(const Reading& reading);
 Reading reading_from_json(const Json& json);
 

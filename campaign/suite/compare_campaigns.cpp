@@ -25,13 +25,9 @@ std::string name_of_workload(const Workload& workload) {
 }
 
 std::optional<double> goodput_gbps(const Measurement& measurement) {
-  if (measurement.outcome != Outcome::measured) return std::nullopt;
-  double sum = 0;
-  for (const FlowResult& flow : measurement.flows) {
-    if (!flow.goodput) return std::nullopt;
-    sum += flow.goodput->gbps();
-  }
-  return sum;
+  const std::optional<BitRate> total = total_goodput(measurement);
+  if (measurement.outcome != Outcome::measured || !total) return std::nullopt;
+  return total->gbps();
 }
 
 bool is_same_cause(const Finding& one, const Finding& other) {

@@ -108,11 +108,8 @@ Testbed& TestRunner::testbed() {
 }
 
 Testbed& TestRunner::testbed_for_a_run() {
-  if (host_failures_ < max_host_failures_) return testbed();
-  throw EnvironmentError(fmt::format(
-      "a host has failed {} times, so no more is sent; to go on all the same, resume with a "
-      "larger --max-host-failures",
-      host_failures_));
+  stop_at_host_failures(host_failures_, max_host_failures_);
+  return testbed();
 }
 
 FixedTest& TestRunner::add(FixedTest test) {

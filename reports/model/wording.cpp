@@ -328,16 +328,6 @@ std::string share_or_unknown(std::optional<double> share) {
   return share ? format_share(*share) : "unknown";
 }
 
-std::optional<BitRate> total_goodput(const Measurement& measurement) {
-  if (measurement.flows.empty()) return std::nullopt;
-  BitRate total;
-  for (const FlowResult& flow : measurement.flows) {
-    if (!flow.goodput) return std::nullopt;
-    total += *flow.goodput;
-  }
-  return total;
-}
-
 BitRate total_expected(const Verdict& verdict) {
   BitRate total;
   for (const FlowVerdict& flow : verdict.flows) total += flow.expected;

@@ -31,8 +31,6 @@ std::string short_number(double value);     // "1.25k"
 std::string rate_or_unknown(std::optional<BitRate> rate);
 std::string share_or_unknown(std::optional<double> share);
 
-// Of all flows together; nothing if any flow's is unknown.
-std::optional<BitRate> total_goodput(const Measurement& measurement);
 BitRate total_expected(const Verdict& verdict);
 
 }  // namespace lurcher
