@@ -62,6 +62,8 @@ TEST(ImportThread, FindsTheCommandAmongProseAndMarkdown) {
            "client$ ib_read_bw -d <IB/RoCE device> -s 512 -q 3 [server address]",
            "n1:~ # ib_read_bw -d < device > -s 512 -q 3 &lt;server&gt;",
            "\x1b[01;32mme@n1\x1b[00m:~$ ib_read_bw \u2013size=512 -q 3 -n $COUNT peer",
+           "  shell: ib_read_bw -d {{ device }} -s 512 -q 3 {{ hostvars[server].address }}",
+           "[code]ib_read_bw -s 512 -q 3 peer[/code]",
            "(venv) me@n1 ~/work % ib_read_bw -s 512 -q 3 -n 4000000000 peer",
        }) {
     EXPECT_EQ(outline_of(text), "ab read 512 x3") << text;
@@ -99,6 +101,7 @@ TEST(ImportThread, TakesTheBannersSettingsAndTheResult) {
   const std::string command = "[root@n1 ~]# ib_read_bw -s 8192 -q 2 n2";
   for (const std::string& text :
        {command + kReadOutput, kReadOutput, join(split(command + kReadOutput, "\n"), "\r\n> "),
+        join(split(command + kReadOutput, "\n"), "\n2026-01-05 10:00:00 n1: "),
         fmt::format("ib_read_bw -s 8192 -q 2\n{0}\n* Waiting for client to connect... *{1}{1}",
                     command, kReadOutput)}) {
     const ImportedWorkload one = only_test_in(text);
@@ -173,6 +176,7 @@ TEST(ImportScript, TakesTheValuesThatAreCertain) {
            "S=$1; if [ -z \"$S\" ]; then S=512; fi; ib_read_bw -s $S -q 3 h",
            "f() {\n local S=512\n readonly Q=3\n ib_read_bw -s $S -q $Q h\n}\nf",
            "A='-s 512'; A+=' -q 3'; $(which ib_read_bw) $A $TARGET",
+           "(S=512; ib_read_bw -s $S -q 3 h)",
            "S=512; R=$(ib_read_bw -s $S -q 3 h | tail -n 2); echo \"$R\"",
            "for d in d0 d1; do ib_read_bw -d $d -s 512 -q 3 & ib_read_bw -s 512 -q 3 h; done",
            "S=512; i=0; while ((i++ < S)); do :; done; S=512; ib_read_bw -s $S -q 3 h",
@@ -190,6 +194,8 @@ TEST(ImportScript, NamesTheConstructThatComputesACommand) {
       {"s=1; for ((s = 2; s < 9; s *= 2)); do ib_read_bw -s $s h; done", "a 'for' loop"},
       {"s=1; while [ $s -lt 9 ]; do ib_read_bw -s $s h; s=$((s + 1)); done", "a 'while' loop"},
       {"s=1; until false; do ib_read_bw -s $s h; ((s *= 2)); done", "$s depends on"},
+      {"s=1; (s=2); ib_read_bw -s $s h", "a subshell"},
+      {"parallel ib_read_bw -p {} h ::: 1 2", "'parallel'"},
       {"s=1; read s; ib_read_bw -s $s h", "'read'"},
       {"s=1; if [ $1 ]; then s=2; fi; ib_read_bw -s $s h", "an 'if'"},
       {"s=1; if [ $1 ]; then s=2; else ib_read_bw -s $s h; fi", "an 'if'"},
@@ -216,6 +222,20 @@ TEST(ImportScript, NamesTheConstructThatComputesACommand) {
   for (const auto& [text, cause] : cases)
     EXPECT_THAT(outline_of(text), testing::AllOf(HasSubstr(cause), HasSubstr("'lurcher record'")))
         << text;
+}
+
+TEST(ImportScript, WarnsOfWhatItDoesNotFollow) {
+  const auto warnings = [](const char* text) {
+    const Imported imported = import_pasted(text);
+    std::vector<std::string> subjects;
+    for (const Remark& remark : imported.remarks.all()) {
+      if (remark.handling == Handling::warning) subjects.push_back(remark.subject);
+    }
+    return join(subjects, "; ");
+  };
+  EXPECT_EQ(warnings("S=8\n. ./site.sh\nib_read_bw -s $S h"), ". ./site.sh");
+  EXPECT_EQ(warnings("#!/bin/sh\nexit 0\nib_read_bw h"), "exit");
+  EXPECT_EQ(warnings("#!/bin/sh\n[ -z \"$1\" ] && exit 1\nib_read_bw h\nexit 0"), "");
 }
 
 TEST(ImportScript, HasLimits) {

@@ -41,9 +41,11 @@ constexpr auto kBanner = std::to_array<BannerEntry>({
     {"Dual-port", "dualport", "ON"},
 });
 
-// From a title such as "RDMA_Write Bidirectional BW Test".
+// From a title such as "RDMA_Write Bidirectional BW Test". It is centred, so what stands before the
+// wide gap is a log's prefix.
 std::optional<PerftestOutput> output_titled(std::string_view line) {
   if (!line.ends_with(" BW Test")) return std::nullopt;
+  if (has_text(line, "    ")) line = trimmed(line.substr(line.rfind("    ")));
   PerftestOutput output;
   if (line.starts_with("RDMA_Write")) output.program = "ib_write_bw";
   if (line.starts_with("RDMA_Read")) output.program = "ib_read_bw";
@@ -80,13 +82,13 @@ std::optional<BitRate> unit_in_header(std::string_view line) {
 }
 
 // The size and the average of "bytes iterations peak average rate".
-std::optional<std::pair<Bytes, double>> result_in(std::string_view line) {
+std::optional<std::pair<Bytes, double>> result_in(std::string_view line, std::size_t prefix_words) {
   constexpr double kLargestFigure = 1e12;
+  const std::vector<std::string> words = words_in(line);
   std::vector<double> numbers;
-  for (const std::string& word : split(line, " ")) {
-    if (word.empty() || numbers.size() == 5) continue;
+  for (std::size_t i = prefix_words; i < words.size() && numbers.size() < 5; ++i) {
     char* end = nullptr;
-    numbers.push_back(std::strtod(word.c_str(), &end));
+    numbers.push_back(std::strtod(words[i].c_str(), &end));
     if (*end != '\0' || std::isnan(numbers.back()) || numbers.back() < 0 ||
         numbers.back() > kLargestFigure)
       return std::nullopt;
@@ -123,9 +125,11 @@ class OutputReader {
       if (!is_in_banner_) start({}, number);
       is_in_banner_ = false;
       unit_ = unit;
+      prefix_words_ =
+          has_text(line, "#bytes") ? words_in(line.substr(0, line.find("#bytes"))).size() : 0;
     } else if (is_in_banner_) {
       read_banner_line(line, outputs_.back());
-    } else if (const auto result = unit_ ? result_in(line) : std::nullopt) {
+    } else if (const auto result = unit_ ? result_in(line, prefix_words_) : std::nullopt) {
       rates_[result->first].push_back(*unit_ * result->second);
     }
   }
@@ -153,6 +157,7 @@ class OutputReader {
   std::vector<PerftestOutput> outputs_;
   std::map<Bytes, std::vector<BitRate>> rates_;
   std::optional<BitRate> unit_;
+  std::size_t prefix_words_ = 0;  // such as a timestamp before each line of the table
   bool is_in_banner_ = false;
   bool is_server_next_ = false;
   bool is_one_direction_next_ = false;

@@ -22,12 +22,6 @@ constexpr std::size_t kLongestLabel = 200;
 bool is_letter(char letter) { return std::isalpha(static_cast<unsigned char>(letter)) != 0; }
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
-std::vector<std::string> words_in(std::string_view text) {
-  std::vector<std::string> words = split(text, " ");
-  std::erase(words, "");
-  return words;
-}
-
 std::string_view without(std::string_view text, std::string_view letters) {
   text.remove_prefix(std::min(text.find_first_not_of(letters), text.size()));
   return text.substr(0, text.find_last_not_of(letters) + 1);
@@ -370,12 +364,13 @@ class ThreadReader {
 
 std::vector<std::string> typed_lines(std::string_view pasted) {
   constexpr auto kLookalikes = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"\r\n", "\n"},   {"\r", "\n"},     {"\t", " "},      {"\uFEFF", ""},   {"\u200B", ""},
-       {"\u00A0", " "},  {"\u202F", " "},  {"\u3000", " "},  {"\u2014", "--"}, {"\u2013", "-"},
-       {"\u2011", "-"},  {"\u2212", "-"},  {"\u201C", "\""}, {"\u201D", "\""}, {"\u2018", "'"},
-       {"\u2019", "'"},  {"\uFF1A", ": "}, {"&lt;", "<"},    {"&gt;", ">"},    {"&quot;", "\""},
-       {"&amp;", "&"},   {"<pre>", ""},    {"</pre>", ""},   {"<code>", "`"},  {"</code>", "`"},
-       {"\\_bw", "_bw"}, {"ib\\_", "ib_"}});
+      {{"\r\n", "\n"},  {"\r", "\n"},     {"\t", " "},      {"\uFEFF", ""},   {"\u200B", ""},
+       {"\u00A0", " "}, {"\u202F", " "},  {"\u3000", " "},  {"\u2014", "--"}, {"\u2013", "-"},
+       {"\u2011", "-"}, {"\u2212", "-"},  {"\u201C", "\""}, {"\u201D", "\""}, {"\u2018", "'"},
+       {"\u2019", "'"}, {"\uFF1A", ": "}, {"&lt;", "<"},    {"&gt;", ">"},    {"&quot;", "\""},
+       {"&amp;", "&"},  {"<pre>", ""},    {"</pre>", ""},   {"<code>", "`"},  {"</code>", "`"},
+       {"[code]", ""},  {"[/code]", ""},  {"{{ ", "<"},     {" }}", ">"},     {"\\_bw", "_bw"},
+       {"ib\\_", "ib_"}});
   std::string text = without_colours(pasted);
   for (const auto& [lookalike, plain] : kLookalikes) text = join(split(text, lookalike), plain);
   // A blank after a line's last backslash cannot be seen, and is never meant.

@@ -41,6 +41,12 @@ bool has_text(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+std::vector<std::string> words_in(std::string_view text) {
+  std::vector<std::string> words = split(text, " ");
+  std::erase(words, "");
+  return words;
+}
+
 bool is_flag(std::string_view word) {
   const std::size_t dashes = word.find_first_not_of('-');
   return (dashes == 1 || dashes == 2) &&

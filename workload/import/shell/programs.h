@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/names.h"
 
@@ -21,6 +22,7 @@ bool is_printer(std::string_view word);
 
 bool is_listed(Names names, std::string_view name);
 bool has_text(std::string_view text, std::string_view part);
+std::vector<std::string> words_in(std::string_view text);
 
 // Whether the word starts with one or two dashes and a letter.
 bool is_flag(std::string_view word);

@@ -157,7 +157,8 @@ void ShellScript::assign(const std::string& name, const std::string& value) {
   const auto old = variables_.find(name);
   const bool is_new = old == variables_.end() && !doubts_.contains(name);
   for (Block& block : blocks_) {
-    if (!block.branch || is_default || (is_new && !block.function.empty())) continue;
+    const bool may_be_undone = block.branch || block.kind == Kind::subshell;
+    if (!may_be_undone || is_default || (is_new && !block.function.empty())) continue;
     block.before.try_emplace(name,
                              old == variables_.end() ? std::nullopt : std::optional(old->second));
   }
@@ -194,7 +195,7 @@ void ShellScript::end_command(End end) {
 }
 
 void ShellScript::open_parenthesis() {
-  if (!is_in(Kind::choice) || !blocks_.back().awaits_pattern) open(Kind::group, "");
+  if (!is_in(Kind::choice) || !blocks_.back().awaits_pattern) open(Kind::subshell, "");
 }
 
 void ShellScript::close_parenthesis() {
@@ -202,7 +203,7 @@ void ShellScript::close_parenthesis() {
     last_end_ = End::line;
     return start_branch();
   }
-  close(Kind::group);
+  close(Kind::subshell);
   is_command_open_ = true;
 }
 
@@ -226,11 +227,12 @@ void ShellScript::open(Kind kind, std::string construct) {
     throw InputError(fmt::format("the script nests deeper than {} levels", kDeepestBlock));
 
   if (!block.function.empty()) block.construct = fmt::format("the function '{}'", block.function);
-  if (kind == Kind::group && block.function.empty() && last_end_ == End::then_if_passed)
-    block.construct = "'&&'";
-  if (kind == Kind::group && block.function.empty() && last_end_ == End::then_if_failed)
-    block.construct = "'||'";
-  if (kind == Kind::group && !block.construct.empty()) block.branch = branches_seen_++;
+  if (kind == Kind::group || kind == Kind::subshell) {
+    if (block.function.empty() && last_end_ == End::then_if_passed) block.construct = "'&&'";
+    if (block.function.empty() && last_end_ == End::then_if_failed) block.construct = "'||'";
+    if (!block.construct.empty()) block.branch = branches_seen_++;
+    if (!block.branch && kind == Kind::subshell) block.construct = "a subshell";
+  }
 
   // A loop sees what its last round has set, and a function what is set before it is called.
   if (earlier_ && (kind == Kind::loop || !block.function.empty())) {

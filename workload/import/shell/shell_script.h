@@ -69,7 +69,7 @@ class ShellScript {
   std::vector<ShellCommand> finish();
 
  private:
-  enum class Kind { condition, choice, loop, group };
+  enum class Kind { condition, choice, loop, group, subshell };
 
   struct Block {
     Kind kind;

@@ -190,12 +190,16 @@ class InvocationFinder {
   explicit InvocationFinder(Remarks& remarks) : remarks_(remarks) {}
 
   Invocations find(const PastedText& text) {
+    std::size_t last_line = 0;
     for (const ShellCommand& command : read(text.commands)) {
       Invocation invocation{.line = command.line, .terminal = text.terminals.at(command.line)};
       invocation.machine = invocation.terminal.machine;
       invocation.control = command.control;
       invocation.control.is_awaited |= text.is_script;
       read_command(command.words, invocation, 0);
+      has_exited_ |= text.is_script && command.words[0] == "exit" && !command.control.branch &&
+                     command.line != last_line;
+      last_line = command.line;
     }
     return std::move(found_);
   }
@@ -233,11 +237,15 @@ class InvocationFinder {
     if (asks_for_help(rest)) return;
 
     invocation.program = program_of(*start);
-    invocation.arguments.insert(invocation.arguments.begin(), start + 1, words.end());
+    invocation.arguments.insert(
+        invocation.arguments.begin(), start + 1,
+        std::find(start, words.end(), ":::"));  // where GNU parallel's own list begins
     for (const std::string& argument : invocation.arguments)
       expect_no_hidden_flags(argument, invocation);
     if (found_.all.size() == kMostInvocations)
       throw InputError(fmt::format("more than {} commands; import fewer", kMostInvocations));
+    if (has_exited_)
+      remarks_.add(Handling::warning, "exit", "the commands after it are imported all the same");
     invocation.pause_before = std::exchange(pause_, Seconds(0));
     invocation.follows_wait = std::exchange(has_waited_, false);
     found_.all.push_back(std::move(invocation));
@@ -359,6 +367,9 @@ class InvocationFinder {
       remarks_.add(invocation.control.job ? Handling::unsupported : Handling::warning,
                    std::string(name),
                    "a latency test is left out; add 'latency_probe: true' to a _bw test");
+    } else if (name == "source" || name == ".") {
+      remarks_.add(Handling::warning, abridged(join(words, " "), kLongestNameShown),
+                   "not read; a variable that this file changes keeps the value in the text");
     } else if (words[0].starts_with('-')) {
       remarks_.add(Handling::unsupported, join(words, " "),
                    "flags without a command; the line before needs a backslash at its end");
@@ -378,6 +389,7 @@ class InvocationFinder {
   std::size_t other_commands_ = 0;
   Seconds pause_{0};
   bool has_waited_ = false;
+  bool has_exited_ = false;
 };
 
 }  // namespace
