@@ -105,9 +105,12 @@ bool matches(Match match, const engine::Port& one, const engine::Port& other) {
   return match == Match::fabric || same_name;
 }
 
-void add_to_rails(PortGroup left, std::vector<std::vector<RailPort>>& rails) {
+// Returns the rails whose new port is a guess: it was left over when the others had been matched.
+std::vector<std::size_t> add_to_rails(PortGroup left, std::vector<std::vector<RailPort>>& rails) {
   std::set<std::size_t> taken;
+  std::vector<std::size_t> guessed;
   for (const Match match : kMatches) {
+    const bool is_a_guess = match == Match::fabric && !taken.empty();
     for (std::size_t rail = 0; rail < rails.size(); ++rail) {
       if (taken.contains(rail)) continue;
       const auto found = std::ranges::find_if(left, [&](const RailPort& each) {
@@ -117,9 +120,18 @@ void add_to_rails(PortGroup left, std::vector<std::vector<RailPort>>& rails) {
       rails[rail].push_back(*found);
       left.erase(found);
       taken.insert(rail);
+      if (is_a_guess) guessed.push_back(rail);
     }
   }
   for (const RailPort& unmatched : left) rails.push_back({unmatched});
+  return guessed;
+}
+
+std::string note_on_guess(const HostsSetup& setup, const RailPort& one, const RailPort& other) {
+  return fmt::format(
+      "{} of {} is paired with {} of {} only because both were left over; if they are on different "
+      "rails, name the devices in the testbed",
+      one.port.device, setup.hosts[one.host].name, other.port.device, setup.hosts[other.host].name);
 }
 
 std::vector<std::string> notes_on_unused_ports(
@@ -142,7 +154,10 @@ std::vector<std::string> use_every_rail(HostsSetup& setup,
                                         const std::vector<agent::EndpointReplies>& listings) {
   std::vector<std::string> notes = notes_on_unused_ports(setup, listings);
   std::vector<std::vector<RailPort>> rails;
-  for (const PortGroup& group : port_groups(setup, listings)) add_to_rails(group, rails);
+  for (const PortGroup& group : port_groups(setup, listings)) {
+    for (const std::size_t rail : add_to_rails(group, rails))
+      notes.push_back(note_on_guess(setup, rails[rail].front(), rails[rail].back()));
+  }
 
   for (HostSetup& host : setup.hosts) host.nics.clear();
   std::vector<DeclaredEndpoint> endpoints;

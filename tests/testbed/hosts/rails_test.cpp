@@ -62,6 +62,13 @@ TEST_F(EveryRail, APortThatIsDownShiftsNoOther) {
   EXPECT_THAT(testbed->capabilities().notes, Contains(HasSubstr("active port to match x1:1")));
 }
 
+TEST_F(EveryRail, SaysWhenLeftoversArePaired) {
+  const auto testbed = open("x0=10.0.0.1,x1=10.0.1.1,x2=down", "x0=10.1.0.1,x1=down,x2=10.1.2.1");
+  EXPECT_THAT(wiring(*testbed), ElementsAre("n1/x0 n2/x0", "n1/x1 n2/x2"));
+  EXPECT_THAT(testbed->capabilities().notes,
+              Contains(HasSubstr("x1 of host 'n1' is paired with x2 of host 'n2' only because")));
+}
+
 TEST_F(EveryRail, AFilesSettingsHoldForEachRail) {
   const auto testbed =
       open("x0=10.0.0.1,x1=10.0.1.1", "y0=10.1.0.1,y1=10.1.1.1",
