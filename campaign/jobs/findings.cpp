@@ -8,6 +8,7 @@
 #include "search/minimise/deepen.h"
 #include "search/triage/triage.h"
 #include "support/text.h"
+#include "workload/reshape.h"
 #include "workload/victim.h"
 
 namespace lurcher {
@@ -16,6 +17,7 @@ namespace {
 constexpr std::size_t kMostFurtherRegions = 12;
 constexpr std::size_t kHealthyRunsIfLoose = 4;
 constexpr double kFarDeeper = 0.6;
+constexpr double kAboutAsSlow = 1.1;
 // The model must give the limit at least this much of the time, or its driver is not even there.
 constexpr double kBusyIfPastTheKnee = 0.03;
 
@@ -92,6 +94,26 @@ bool is_a_case_of(const Cause& known, const Finding& fresh, const Knowledge& kno
          });
 }
 
+// The minimiser stays out of known regions, so it keeps a request that does nothing but take the
+// workload out of one. Then the workload is no faster without that request.
+bool differs_by_an_idle_request(const Cause& known, const Finding& fresh, Context& context) {
+  const Trial& reproducer = fresh.reproducer();
+  const std::size_t requests = reproducer.workload().flows[0].requests.size();
+  if (known.limit != nullptr || requests < 2) return false;
+  for (std::size_t i = 0; i < requests; ++i) {
+    Workload shorter = reproducer.workload();
+    erase_request(shorter.flows[0], i);
+    tidy(shorter.flows[0]);
+    if (!known.contains(shorter, Edge::outer) || !context.sampler.accepts(shorter) ||
+        !context.is_allowed(shorter))
+      continue;
+    const Trial trial = context.examiner->run(shorter, Purpose::triage);
+    return context.knowledge->explain(trial) == &known &&
+           trial.attained() <= kAboutAsSlow * reproducer.attained();
+  }
+  return false;
+}
+
 // They look alike, and each one's cure ends the other.
 const Cause* earlier_cause_of(const Finding& finding, Context& context) {
   const Cause fresh = finding.cause();
@@ -104,7 +126,8 @@ const Cause* earlier_cause_of(const Finding& finding, Context& context) {
     };
     // The earlier one may have a condition that only turns the slowdown into pauses.
     const bool takes_it_in = !cause.is_flat && fresh.contains(cause.workload, Edge::outer);
-    if (are_one_cause(cause, fresh) && cures(fresh, cause) && (takes_it_in || cures(cause, fresh)))
+    if (are_one_cause(cause, fresh) && cures(fresh, cause) &&
+        (takes_it_in || cures(cause, fresh) || differs_by_an_idle_request(cause, finding, context)))
       return &cause;
   }
   return nullptr;

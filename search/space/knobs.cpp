@@ -40,6 +40,14 @@ Request& smallest_of(Flow& flow) {
   return *std::ranges::min_element(flow.requests, {}, &Request::size);
 }
 
+// The smallest or the largest size moves past a third request only if that one moves too.
+void clamp_sizes(Flow& flow, Bytes least, Bytes most) {
+  for (Request& request : flow.requests) {
+    const Bytes size = std::clamp(request.size(), least, most);
+    if (size != request.size() && !is_atomic(request.op)) set_size(request, size);
+  }
+}
+
 class KnobMaker {
  public:
   KnobMaker(const Workload& workload, std::size_t flow, const Space& space)
@@ -100,6 +108,10 @@ class KnobMaker {
           level = std::max<Level>(level + 1, 3);
         }
         set_size(request, static_cast<Bytes>(level));
+        if (flow.requests.size() < 3 || !is_plain(flow)) return;
+        const bool is_largest = which == largest_of;
+        clamp_sizes(flow, is_largest ? 0 : request.size(),
+                    is_largest ? request.size() : kLargestMessage);
       };
     };
     const auto sizes_of = [&](std::vector<Request>::const_iterator request) {

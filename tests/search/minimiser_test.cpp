@@ -135,6 +135,16 @@ TEST(Minimiser, KeepsAMixOfSizes) {
                                    "largest_message is at least 16 KiB"));
 }
 
+TEST(Minimiser, TheLargestOfThreeRequestsTakesTheOthersAlong) {
+  EXPECT_THAT(
+      conditions_found(
+          "{feature: op, in: [write]}, {feature: op, in: [read]}, {feature: op, in: [send]},"
+          "{feature: largest_message, min: 16KiB}",
+          "{requests: [{op: write, size: 1MiB}, {op: read, size: 512KiB}, {op: send, size: 64}]}"),
+      UnorderedElementsAre("op is write", "op is read", "op is send",
+                           "largest_message is at least 16 KiB"));
+}
+
 TEST(Minimiser, FindsAMisalignment) {
   EXPECT_THAT(conditions_found("{feature: message_size, not_multiple_of: 64}",
                                "{qps: 8, requests: [{op: write, sges: [70001]}]}"),
