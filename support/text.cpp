@@ -81,8 +81,9 @@ std::string_view nearest_name(std::string_view typed, Names names) {
 
 std::string unknown_name(std::string_view what, std::string_view typed, Names names) {
   constexpr std::size_t kMostListed = 10;
-  std::string message = fmt::format("unknown {} '{}'; did you mean '{}'?", what,
-                                    abridged(typed, kLongestNameShown), nearest_name(typed, names));
+  std::string message = fmt::format("unknown {} '{}'; ", what, abridged(typed, kLongestNameShown));
+  if (names.empty()) return message + "there is none";
+  message += fmt::format("did you mean '{}'?", nearest_name(typed, names));
   if (names.size() > 1 && names.size() <= kMostListed) {
     message += fmt::format(" (one of: {})", fmt::join(names, ", "));
   }

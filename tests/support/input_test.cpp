@@ -69,6 +69,7 @@ TEST(NearestName, ForgivesSwapsAndParts) {
   EXPECT_EQ(nearest_name("qsp", kNames), "qps");
   EXPECT_EQ(nearest_name("depth", kNames), "send_depth");
   EXPECT_EQ(nearest_name("BATCH_SIZE", kNames), "batch");
+  EXPECT_EQ(unknown_name("finding", "1", {}), "unknown finding '1'; there is none");
 }
 
 TEST(Text, IsAbridgedBetweenCharacters) {
