@@ -5,6 +5,7 @@
 #include "search/space/clip.h"
 #include "search/space/placement.h"
 #include "testbed/fit.h"
+#include "workload/reshape.h"
 
 namespace lurcher {
 namespace {
@@ -12,6 +13,19 @@ namespace {
 constexpr double kFaster = 1.1;
 constexpr double kMuchFaster = 1.5;
 constexpr std::uint64_t kDrawsOfASpace = 1000;
+
+// That raises the goodput, and gains the application nothing.
+bool pads_a_control_message(const Workload& changed, const Workload& original) {
+  for (std::size_t i = 0; i < original.flows.size(); ++i) {
+    const Flow& flow = original.flows[i];
+    for (std::size_t j = 0; j < flow.requests.size() && !is_plain(flow); ++j) {
+      if (is_control_message(flow, flow.requests[j]) &&
+          changed.flows[i].requests[j].size() > flow.requests[j].size())
+        return true;
+    }
+  }
+  return false;
+}
 
 class Checker {
  public:
@@ -64,14 +78,15 @@ class Checker {
     const bool is_slow = now.predicted && *now.predicted < *now.expected * kSlowShare;
     std::vector<Escape> changes = find_escapes(workload, [&](const Workload& changed) {
       const Answer then = answer(changed, Edge::outer);
-      return then.causes.empty() && gains(then, is_slow ? kFaster : 1) && fits(changed, workload);
+      return then.causes.empty() && gains(then, is_slow ? kFaster : 1) &&
+             is_usable(changed, workload);
     });
     const bool ends_every_cause = !changes.empty();
     if (!ends_every_cause && now.predicted) {
       changes = find_escapes(workload, [&](const Workload& changed) {
         const Answer then = answer(changed, Edge::outer);
         return gains(then, then.causes.size() < now.causes.size() ? kFaster : kMuchFaster) &&
-               fits(changed, workload);
+               is_usable(changed, workload);
       });
     }
     std::vector<Advice> advice;
@@ -102,7 +117,8 @@ class Checker {
            std::ranges::max(prediction.expected) * kSlowShare > cap;
   }
 
-  bool fits(const Workload& changed, const Workload& original) const {
+  bool is_usable(const Workload& changed, const Workload& original) const {
+    if (pads_a_control_message(changed, original)) return false;
     return !model_ || !find_misfit(changed, model_->capabilities()) ||
            find_misfit(original, model_->capabilities());
   }
@@ -119,7 +135,7 @@ Workload on_endpoints_of(Workload workload, const Capabilities& capabilities) {
     return workload;
   const auto rename = [&](std::string& name) {
     const auto place = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
-    name = capabilities.endpoints[place % capabilities.endpoints.size()].name;
+    name = capabilities.endpoints[place].name;
   };
   for (Flow& flow : workload.flows) {
     rename(flow.from);
@@ -133,6 +149,11 @@ Workload on_endpoints_of(Workload workload, const Capabilities& capabilities) {
 
 WorkloadCheck check_workload(const Workload& given, std::span<const KnownFinding> known,
                              const std::optional<Model>& model, Advising advising) {
+  if (model && endpoints_of(given).size() > model->capabilities().endpoints.size()) {
+    WorkloadCheck check = check_workload(given, known, std::nullopt, advising);
+    check.has_more_endpoints = true;
+    return check;
+  }
   const Workload workload = model ? on_endpoints_of(given, model->capabilities()) : given;
   const Checker checker(known, model);
   const Checker::Answer measured = checker.answer(workload, Edge::measured);

@@ -21,7 +21,8 @@ struct WorkloadCheck {
       at_the_edge;                  // between the last value seen to fail and the first not to
   std::optional<BitRate> expected;  // both are unknown without a model
   std::optional<BitRate> predicted;
-  std::vector<Advice> advice;  // single changes that make it faster, the smallest first
+  std::vector<Advice> advice;       // single changes that make it faster, the smallest first
+  bool has_more_endpoints = false;  // than the campaign's testbed, so the model does not apply
 };
 
 enum class Advising { no, yes };

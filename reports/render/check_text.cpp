@@ -36,6 +36,8 @@ std::string check_text(const WorkloadCheck& check, std::size_t known, std::size_
     text = fmt::format("Predicted: about {}, of {} expected.\n", format_rate(*check.predicted),
                        format_rate(*check.expected));
   }
+  if (check.has_more_endpoints)
+    text = "No rate is predicted, since it has more endpoints than the campaign's testbed.\n";
   if (check.inside.empty() && check.at_the_edge.empty()) {
     return text + fmt::format(
                       "It lies in no known region ({} checked). Only 'lurcher measure' can show "

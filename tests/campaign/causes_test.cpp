@@ -60,6 +60,9 @@ TEST(Causes, MinimizeNamesBothCausesOfAWorkloadAndCuresIt) {
   ASSERT_THAT(causes_named(results), UnorderedElementsAre("mr_cache", "socket_link"));
   const Remedy& cure = results.findings[0].diagnosis.remedies.at(0);
   EXPECT_TRUE(cure.cured);
+  EXPECT_EQ(
+      std::ranges::count(results.findings[0].diagnosis.remedies, cure.workload, &Remedy::workload),
+      1);
   EXPECT_THAT(sim::causes_of(profile, cure.workload), IsEmpty());
   EXPECT_EQ(cure.workload.flows[0].requests, settings.subject->flows[0].requests);
 }
@@ -81,6 +84,18 @@ TEST(Causes, CheckKnowsWhichNodeIsFarAndAdvisesOnlyWhatIsFaster) {
   EXPECT_NEAR(far.predicted.value().gbps(), 51, 4);
   EXPECT_EQ(far.advice.at(0).change.setting, "remote.numa");
   for (const Advice& advice : far.advice) EXPECT_GT(advice.goodput.value().gbps(), 56);
+
+  const auto check_of = [&](const std::string& flows) {
+    return check_workload(parse_workload("flows: " + flows), as_known(results), model);
+  };
+  const WorkloadCheck conversation = check_of(
+      "{window: 8, remote: {numa: far}, requests: [{op: write, size: 64, by: remote},"
+      " {op: write_imm, size: 512KiB, wait: true}]}");
+  ASSERT_THAT(conversation.advice, testing::Not(IsEmpty()));
+  for (const Advice& advice : conversation.advice)
+    EXPECT_EQ(advice.change.workload.flows[0].requests[0].size(), 64U) << advice.change.setting;
+  EXPECT_FALSE(
+      check_of("{pattern: ring, endpoints: 3, requests: {op: write, size: 1MiB}}").predicted);
 }
 
 TEST(Causes, ADefectBeneathTheLimitsIsFoundOnceAndKnownOnesAreExcusedByCause) {
@@ -94,6 +109,21 @@ TEST(Causes, ADefectBeneathTheLimitsIsFoundOnceAndKnownOnesAreExcusedByCause) {
   Settings again = settings_for(500, 2);
   again.known = as_known(results);
   EXPECT_THAT(causes_named(results_of(profile, again)), IsEmpty());
+}
+
+TEST(Causes, ARequestThatOnlyLeavesAKnownRegionIsNoNewCause) {
+  const sim::Profile profile = profile_with(R"(costs:
+  - {name: defect, ns: 150, per: kib, when: [{feature: op, in: [read]}], only: [{feature: op, in: [write_imm]}]})");
+  Settings settings = settings_for(400, 1);
+  settings.subject =
+      parse_workload("flows: {requests: [{op: write_imm, size: 1MiB}, {op: read, size: 512KiB}]}");
+  settings.known = as_known(results_of(profile, settings));
+  ASSERT_THAT(settings.known, SizeIs(1));
+  settings.subject->flows[0].requests.push_back({Op::send, {1}});
+  settings.known[0].regions = {Region{{{.feature = &feature("op"), .in = {level_of(Op::write_imm)}},
+                                       {.feature = &feature("op"), .in = {level_of(Op::read)}},
+                                       {.feature = &feature("smallest_message"), .min = 4096}}}};
+  EXPECT_THAT(causes_named(results_of(profile, settings)), IsEmpty());
 }
 
 TEST(Causes, ASweepThatMeetsAKnownFindingIsNoNewLimit) {

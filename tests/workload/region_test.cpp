@@ -99,6 +99,15 @@ TEST(Escape, ChangesEveryFlowWhereOneIsNotEnough) {
       ElementsAre("qps 7 in all"));
 }
 
+TEST(Escape, NamesTheOpcodesThatAFlowHas) {
+  const Workload mixed =
+      parse_workload("flows: {requests: [{op: write_imm, size: 8}, {op: read, size: 8}]}");
+  const auto only_sends = [](const Workload& changed) {
+    return changed.flows[0].requests[0].op == Op::send;
+  };
+  EXPECT_EQ(find_escapes(mixed, only_sends).at(0).from, "write_imm and read");
+}
+
 TEST(Escape, FindsNothingWhereEverythingHolds) {
   EXPECT_THAT(ways_out("[]", "{requests: {op: send, size: 64}}"), testing::IsEmpty());
 }

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "support/text.h"
 #include "workload/parameters.h"
 #include "workload/reshape.h"
 #include "workload/validity.h"
@@ -86,6 +87,16 @@ std::vector<Dial> dials_of(const Flow& flow) {
   return dials;
 }
 
+// A flow may have several opcodes, and ones that are never suggested.
+std::string present_value(const Dial& dial, const Flow& flow) {
+  if (dial.name != "op") return dial.type.format(dial.get(flow));
+  std::vector<std::string> ops;
+  for (const Request& request : flow.requests) {
+    if (std::ranges::count(ops, name_of(request.op)) == 0) ops.emplace_back(name_of(request.op));
+  }
+  return join(ops, " and ");
+}
+
 // Levels ever farther from `start`: the next multiple of each power of two, which meets any
 // alignment, and then each halving.
 std::vector<Level> levels_outward(Level start, Level most, bool upwards) {
@@ -160,9 +171,9 @@ class EscapeFinder {
     const auto offer = [&](Level level, double cost) {
       const std::optional<Workload> changed = clear_at(dial, flows, level);
       if (!changed) return;
-      found_.emplace_back(
-          cost * static_cast<double>(flows.size()),
-          Escape{dial.name, flows, dial.type.format(start), dial.type.format(level), *changed});
+      found_.emplace_back(cost * static_cast<double>(flows.size()),
+                          Escape{dial.name, flows, present_value(dial, workload_.flows[flows[0]]),
+                                 dial.type.format(level), *changed});
     };
     for (std::size_t word = 0; word < dial.type.words.size(); ++word)
       offer(word_level(word), kCostOfAChoice);
