@@ -77,7 +77,10 @@ ExitCode report_on(const Journal& journal, std::optional<FailOn> fail_on) {
   const Report report = load_report(journal);
   publish(report, journal.folder());
   if (!fail_on) return ExitCode::done;
-  if (fails_gate(report, *fail_on)) return ExitCode::anomaly;
+  if (const std::optional<std::string> failure = gate_failure(report, *fail_on)) {
+    fmt::print(stderr, "The gate fails: {}.\n", *failure);
+    return ExitCode::anomaly;
+  }
   if (has_searched(report.campaigns[0])) return ExitCode::done;
   throw EnvironmentError(
       "nothing was searched, so there are no grounds for a pass; give it a larger budget");

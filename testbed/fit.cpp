@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "support/text.h"
+#include "workload/endpoint_letters.h"
 #include "workload/footprint.h"
 #include "workload/parameters.h"
 
@@ -21,9 +22,7 @@ class FitCheck {
   std::optional<Problem> check(const Workload& workload) {
     for (const std::string& name : endpoints_of(workload)) {
       if (capabilities_.find_endpoint(name) != nullptr) continue;
-      std::vector<std::string_view> names;
-      for (const Endpoint& endpoint : capabilities_.endpoints) names.push_back(endpoint.name);
-      return Problem{"direction", unknown_name("endpoint", name, names)};
+      return Problem{"direction", unknown_endpoint(name, capabilities_)};
     }
     for (const Flow& flow : workload.flows) {
       check_features(flow);
@@ -240,6 +239,16 @@ Workload fit_to_device(Workload workload, DeviceLimits limits, const Capabilitie
                 log);
   }
   return workload;
+}
+
+std::string unknown_endpoint(const std::string& name, const Capabilities& capabilities) {
+  std::vector<std::string_view> names;
+  for (const Endpoint& endpoint : capabilities.endpoints) names.push_back(endpoint.name);
+  if (name != endpoint_letters(names.size())) return unknown_name("endpoint", name, names);
+  return fmt::format(
+      "unknown endpoint '{}', since the testbed has only {}; give it more hosts or NICs, or a "
+      "simulator's profile more 'endpoints'",
+      name, names.size());
 }
 
 std::optional<Problem> find_misfit(const Workload& workload, const Capabilities& capabilities) {

@@ -9,6 +9,9 @@
 
 namespace lurcher {
 
+// The message for a name that is not one of the testbed's endpoints.
+std::string unknown_endpoint(const std::string& name, const Capabilities& capabilities);
+
 // Why this testbed cannot run a valid workload, as far as its capabilities show.
 std::optional<Problem> find_misfit(const Workload& workload, const Capabilities& capabilities);
 

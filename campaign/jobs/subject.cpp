@@ -86,7 +86,8 @@ void diagnose_subject(Context& context, const Trial& subject, const Trial& relie
   diagnose_trial(context, judge, subject,
                  relieved.verdict.is_healthy() ? std::optional(relieved) : std::nullopt, diagnosis);
   std::vector<Remedy>& remedies = diagnosis.remedies;
-  if (relieved.workload() != subject.workload() && relieved.verdict.measured) {
+  const bool is_new = std::ranges::count(remedies, relieved.workload(), &Remedy::workload) == 0;
+  if (is_new && relieved.workload() != subject.workload() && relieved.verdict.measured) {
     remedies.push_back(
         assess_remedy(RemedyKind::relieve_causes, subject, relieved, judge.tolerated_shortfall()));
     std::stable_partition(remedies.begin(), remedies.end(), std::mem_fn(&Remedy::cured));

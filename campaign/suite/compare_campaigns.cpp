@@ -173,8 +173,9 @@ void compare_findings(const Journal& before, const Journal& after, Differences& 
   }
   if (unsettled == 0) return;
   differences.notes.push_back(fmt::format(
-      "{} of the findings are in one campaign only, and the other did not look there. To settle "
-      "them, 'lurcher replay' each campaign on the other's testbed.",
+      "{} of the findings are in one campaign only, and the other did not look there or was "
+      "given them as --known. To settle them, 'lurcher replay' each campaign on the other's "
+      "testbed.",
       unsettled));
 }
 

@@ -115,7 +115,8 @@ Testbed& TestRunner::testbed_for_a_run() {
 FixedTest& TestRunner::add(FixedTest test) {
   std::optional<Problem> problem = find_problem(test.workload);
   if (!problem) problem = find_misfit(test.workload, capabilities());
-  if (problem) test.skip(problem->message);
+  // What follows a semicolon is advice to a workload's author.
+  if (problem) test.skip(problem->message.substr(0, problem->message.find("; ")));
   return tests_.emplace_back(std::move(test));
 }
 

@@ -14,6 +14,8 @@
 namespace lurcher {
 namespace {
 
+constexpr std::size_t kMostPerftestLines = 4;
+
 std::string expected_text(const Verdict& verdict) {
   return verdict.measured ? format_rate(total_expected(verdict)) : "unknown";
 }
@@ -146,13 +148,20 @@ void add_perftest_lines(page::Section& section, const Finding& finding) {
   std::string lines;
   const auto add = [&](const char* label, const Workload& workload) {
     const PerftestExport exported = export_perftest(workload);
-    if (!exported.pairs.empty()) lines += fmt::format("# {}\n", label);
-    for (const PerftestPair& pair : exported.pairs) lines += pair.client + " SERVER\n";
+    const std::size_t pairs = exported.pairs.size();
+    if (pairs == 0) return false;
+    const bool is_cut = pairs > kMostPerftestLines;
+    lines += fmt::format("# {}{}\n", label,
+                         is_cut ? fmt::format(": the first of {} clients at once", pairs) : "");
+    for (const PerftestPair& pair : std::span(exported.pairs).first(is_cut ? 1 : pairs))
+      lines += pair.client + " SERVER\n";
+    return true;
   };
-  add("the reproducer", finding.reproducer().workload());
-  if (const std::optional<Trial>& neighbour = finding.evidence.healthy_neighbour)
-    add("the healthy neighbour", neighbour->workload());
-  if (!lines.empty()) section.add(page::Code{"sh", lines});
+  const std::optional<Trial>& neighbour = finding.evidence.healthy_neighbour;
+  // The neighbour's commands alone would show nothing.
+  if (!add("the reproducer", finding.reproducer().workload())) return;
+  if (neighbour) add("the healthy neighbour", neighbour->workload());
+  section.add(page::Code{"sh", lines});
 }
 
 page::Section worst_section(const Finding& finding) {

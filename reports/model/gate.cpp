@@ -1,5 +1,7 @@
 #include "reports/model/gate.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace lurcher {
@@ -9,12 +11,18 @@ Names names_of(FailOn) {
   return kNames;
 }
 
-bool fails_gate(const Report& report, FailOn fail_on) {
+std::optional<std::string> gate_failure(const Report& report, FailOn fail_on) {
   const auto counts = [&](const ReportedFinding& reported) {
     return fail_on == FailOn::finding || reported.finding.limit == nullptr;
   };
-  return std::ranges::any_of(report.findings, counts) ||
-         std::ranges::any_of(report.unconfirmed, &Unconfirmed::repeats);
+  const auto found = std::ranges::find_if(report.findings, counts);
+  if (found != report.findings.end())
+    return fmt::format("finding {} is {}", found->finding.id(),
+                       found->finding.limit == nullptr
+                           ? "unexplained"
+                           : "a known limit of NICs, and no --known has it");
+  if (std::ranges::none_of(report.unconfirmed, &Unconfirmed::repeats)) return std::nullopt;
+  return "a symptom repeated, and was not minimised; the report lists it as unconfirmed";
 }
 
 bool has_searched(const CampaignSummary& campaign) {

@@ -38,10 +38,8 @@ class Clipper {
 
   void check_endpoint(const std::string& name, std::string_view field) {
     if (capabilities_.find_endpoint(name) != nullptr) return;
-    std::vector<std::string_view> names;
-    for (const Endpoint& endpoint : capabilities_.endpoints) names.push_back(endpoint.name);
     throw InputError(fmt::format("{}: {}: {}", space().origin_of(field), field,
-                                 unknown_name("endpoint", name, names)));
+                                 unknown_endpoint(name, capabilities_)));
   }
 
   void add_directions(const std::string& pattern) {
@@ -89,7 +87,7 @@ class Clipper {
                       space().origin_of(name), name, in_brief(domain), why));
     }
     result_.losses.push_back(
-        fmt::format("{}: {} of {} ({})", name, in_brief(kept), in_brief(domain), why));
+        fmt::format("{}: {} ({}); the space has {}", name, in_brief(kept), why, in_brief(domain)));
     domain = kept;
   }
 

@@ -98,6 +98,8 @@ class Findings(CommandTest):
         gate = ["--known", "first/report.json", "--fail-on-finding", "--seed", "2"]
         self.assertIn("plus 1 known", self.campaign("gate", self.faulty, *gate))
         self.lurcher("resume", "gate", "--experiments", "400", "--fail-on-finding")
+        failed = self.lurcher("resume", "first", "--fail-on-finding", status=1)
+        self.assertRegex(failed.stderr, r"The gate fails: finding \w+ is unexplained")
         small = {"name": "small", "when": [{"feature": "message_size", "min": 4096, "max": 8192}]}
         worse = self.nic("worse", MANY_QPS, small | {"pause": "10%"})
         self.campaign("red", worse, *gate, status=1)

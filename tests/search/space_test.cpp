@@ -154,8 +154,16 @@ TEST(Space, TheDefaultHoldsEveryPublishedTrigger) {
 TEST(Space, ClippingSaysWhatWasLostAndWhy) {
   const ClippedSpace clipped = clip(parse_space(find_space("default")), small_device());
   EXPECT_EQ(clipped.space.domain("qps").highest(), 64);
-  EXPECT_THAT(clipped.losses, Contains("qps: 1..64 of 1..20000 (the testbed's limit is 64)"));
-  EXPECT_THAT(clipped.losses, Contains("transport: rc of rc, uc, ud (no uc; no ud)"));
+  EXPECT_THAT(clipped.losses,
+              Contains("qps: 1..64 (the testbed's limit is 64); the space has 1..20000"));
+  EXPECT_THAT(clipped.losses, Contains("transport: rc (no uc; no ud); the space has rc, uc, ud"));
+}
+
+TEST(Space, OneEndpointTooManySaysHowToGetIt) {
+  EXPECT_THAT(input_error([] {
+                clip(parse_space({"mine.yaml", "flow: {direction: d->b}"}), small_device());
+              }),
+              HasSubstr("the testbed has only 3; give it more hosts"));
 }
 
 TEST(Space, OneThatTheTestbedCannotRunNamesItsLine) {
