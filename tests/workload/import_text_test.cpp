@@ -116,7 +116,7 @@ TEST(ImportThread, TakesTheBannersSettingsAndTheResult) {
 TEST(ImportThread, GivesEachStepOfASweepItsOwnResult) {
   const Imported sweep = import_pasted(
       "$ ib_write_bw -a --report_gbits n2\n"
-      "#bytes #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]\n"
+      "Result: #bytes #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]\n"
       "2 5000 0.09 0.08 5.0\n4 5000 0.17 0.16 5.0\n");
   EXPECT_EQ(sweep.sweep.at(1).reference_goodput, BitRate::from_gbps(0.16));
   EXPECT_FALSE(sweep.sweep.at(2).reference_goodput);

@@ -86,7 +86,9 @@ std::optional<std::pair<Bytes, double>> result_in(std::string_view line, std::si
   constexpr double kLargestFigure = 1e12;
   const std::vector<std::string> words = words_in(line);
   std::vector<double> numbers;
-  for (std::size_t i = prefix_words; i < words.size() && numbers.size() < 5; ++i) {
+  // A label before the header is not before each row.
+  const std::size_t first = words.size() < prefix_words + 5 ? 0 : prefix_words;
+  for (std::size_t i = first; i < words.size() && numbers.size() < 5; ++i) {
     char* end = nullptr;
     numbers.push_back(std::strtod(words[i].c_str(), &end));
     if (*end != '\0' || std::isnan(numbers.back()) || numbers.back() < 0 ||

@@ -227,12 +227,7 @@ void ShellScript::open(Kind kind, std::string construct) {
     throw InputError(fmt::format("the script nests deeper than {} levels", kDeepestBlock));
 
   if (!block.function.empty()) block.construct = fmt::format("the function '{}'", block.function);
-  if (kind == Kind::group || kind == Kind::subshell) {
-    if (block.function.empty() && last_end_ == End::then_if_passed) block.construct = "'&&'";
-    if (block.function.empty() && last_end_ == End::then_if_failed) block.construct = "'||'";
-    if (!block.construct.empty()) block.branch = branches_seen_++;
-    if (!block.branch && kind == Kind::subshell) block.construct = "a subshell";
-  }
+  if (kind == Kind::group || kind == Kind::subshell) name_group(block);
 
   // A loop sees what its last round has set, and a function what is set before it is called.
   if (earlier_ && (kind == Kind::loop || !block.function.empty())) {
@@ -246,6 +241,17 @@ void ShellScript::open(Kind kind, std::string construct) {
   blocks_.push_back(std::move(block));
   list_start_ = commands_.size();
   last_end_ = End::line;
+}
+
+// A function's body, and a group after `&&` or `||`, may not run at all.
+void ShellScript::name_group(Block& block) {
+  if (block.function.empty() && last_end_ == End::then_if_passed) block.construct = "'&&'";
+  if (block.function.empty() && last_end_ == End::then_if_failed) block.construct = "'||'";
+  if (!block.construct.empty()) {
+    block.branch = branches_seen_++;
+  } else if (block.kind == Kind::subshell) {
+    block.construct = "a subshell";
+  }
 }
 
 void ShellScript::close(Kind kind) {

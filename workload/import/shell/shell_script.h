@@ -94,6 +94,7 @@ class ShellScript {
   void read_assignments(std::span<const std::string> words);
   void read_assignment(const std::string& word);
   void open(Kind kind, std::string construct);
+  void name_group(Block& block);
   void close(Kind kind);
   void start_branch();
   void end_branch(Block& block);

@@ -237,9 +237,8 @@ class InvocationFinder {
     if (asks_for_help(rest)) return;
 
     invocation.program = program_of(*start);
-    invocation.arguments.insert(
-        invocation.arguments.begin(), start + 1,
-        std::find(start, words.end(), ":::"));  // where GNU parallel's own list begins
+    const auto end = std::find(start, words.end(), ":::");  // GNU parallel's own list follows
+    invocation.arguments.insert(invocation.arguments.begin(), start + 1, end);
     for (const std::string& argument : invocation.arguments)
       expect_no_hidden_flags(argument, invocation);
     if (found_.all.size() == kMostInvocations)
