@@ -45,7 +45,7 @@ TEST_F(DoctorTest, AHealthyTestbedPassesAndShowsWhatTheCampaignTakes) {
             has_check("pfc", State::ok, "lands on 3"),
             has_check("huge_pages", State::warning, "none are free", "raise vm.nr_hugepages")));
   EXPECT_THAT(checkup.losses,
-              Contains(AllOf(HasSubstr("qps"), testing::EndsWith("limit is 100)"))));
+              Contains("qps: 1..100 (the testbed's limit is 100); the space has 1..1000"));
   EXPECT_THAT(checkup.peak_pinned.at("a"), AllOf(testing::Gt(kMiB), testing::Lt(16 * kMiB)));
   EXPECT_THAT(checkup.duration.value().count(), AllOf(testing::Gt(1000), testing::Lt(2000)));
 }
