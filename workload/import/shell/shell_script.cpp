@@ -113,7 +113,10 @@ void ShellScript::read_assignments(std::span<const std::string> words) {
       forget_all_in(text, "'(( ))'");
     return;
   }
+  bool are_integers = false;
   for (const std::string& word : words) {
+    are_integers |= word.starts_with('-') && has_text(word, "i");
+    if (are_integers) integers_.insert(word.substr(0, name_length(word)));
     if (is_assignment(word)) read_assignment(word);
   }
 }
@@ -127,6 +130,8 @@ void ShellScript::read_assignment(const std::string& word) {
     forget(name, "an array", value);
   } else if (value.starts_with('`') || (value.starts_with("$(") && !value.starts_with("$(("))) {
     forget(name, fmt::format("the output of {}", abridged(value, kLongestNameShown)));
+  } else if (integers_.contains(name) && (appends || !c_integer(value))) {
+    forget(name, "'declare -i'", value);
   } else if (is_conditional && !sets_default(name)) {
     forget(name, last_end_ == End::then_if_passed ? "'&&'" : "'||'", value);
   } else if (appends && !variables_.contains(name)) {

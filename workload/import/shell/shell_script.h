@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -110,6 +111,7 @@ class ShellScript {
   Outline outline_;
   Variables variables_;
   VariableDoubts doubts_;
+  std::set<std::string> integers_;  // declared with -i, so their values are read as arithmetic
   std::vector<ShellCommand> commands_;
   std::vector<Block> blocks_;
   std::vector<Function> functions_;
