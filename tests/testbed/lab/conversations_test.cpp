@@ -45,13 +45,14 @@ TEST_F(Lab, ARingStepWaitsForClearToSend) {
   EXPECT_NEAR(reverse_share(flow), 64.0 / (64 + 64 * kKiB), 1e-6);
 }
 
+// The READs fit one packet, since Soft-RoCE now and then fails a QP on longer ones (limits.md).
 TEST_F(Lab, AStorageTargetMovesTheDataOfAMixBothWays) {
   const FlowResult flow = measure(R"({window: 8, srq: true, connection: rdma_cm, requests: [
     {op: send, size: 64, weight: 7},
-    {op: write, size: 8KiB, by: remote, wait: true, signal: false},
+    {op: write, size: 4KiB, by: remote, wait: true, signal: false},
     {op: send, size: 16, by: remote},
     {op: send, size: 64, weight: 3},
-    {op: read, size: 8KiB, by: remote, wait: true},
+    {op: read, size: 4KiB, by: remote, wait: true},
     {op: send, size: 16, by: remote, wait: true}]})",
                                   0.5)
                               .flows[0];

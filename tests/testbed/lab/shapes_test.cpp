@@ -77,7 +77,7 @@ TEST_F(Lab, SLOW_ConversationsShowASymptomOnlyIfTheyOverflowTheSwitch) {
   NamedWorkloads healthy{
       {"ping-pong", workload("{" + rpc + "}")},
       {"window", workload("{window: 16, " + rpc + "}")},
-      {"fence", workload("{send_depth: 8, requests: [{op: read, size: 8k},"
+      {"fence", workload("{send_depth: 8, requests: [{op: read, size: 4k},"
                          " {op: write, size: 8k, fence: true}]}")},
       {"both ways", workload("{send_depth: 4, requests: [{op: write, size: 16k},"
                              " {op: write, size: 16k, by: remote}]}")},
