@@ -20,13 +20,22 @@ namespace {
 // One anomaly, as reported by each campaign that found it.
 using Duplicates = std::vector<ReportedFinding>;
 
+// Hosts may differ in where a sharp edge lies, but then their regions still overlap.
+bool have_regions_apart(const Cause& one, const Cause& other) {
+  if (one.limit != nullptr || one.id == other.id || !one.is_flat || !other.is_flat) return false;
+  return std::ranges::all_of(one.regions, [&](const Region& own) {
+    return std::ranges::all_of(other.regions,
+                               [&](const Region& others) { return are_apart(own, others); });
+  });
+}
+
 // How sure it is that two findings are one anomaly: 0 for not at all.
 int similarity(const Finding& one, const Finding& other) {
   if (one.extent != other.extent) return 0;
   if (one.extent == Finding::Extent::whole_link) return 1;
   const Cause first = one.cause();
   const Cause second = other.cause();
-  if (!are_one_cause(first, second)) return 0;
+  if (!are_one_cause(first, second) || have_regions_apart(first, second)) return 0;
   return 1 + static_cast<int>(first.contains(second.workload, Edge::outer)) +
          static_cast<int>(second.contains(first.workload, Edge::outer));
 }

@@ -46,7 +46,7 @@ class SLOW_Browser(CommandTest):
         self.awkward_campaign("out")
         seen = self.rendered()
         self.assertIn(AWKWARD, seen["first_screen"][1])
-        self.assertRegex(seen["first_screen"][2], r"when the QP count is at least 64\b")
+        self.assertRegex(seen["first_screen"][-1], r"when the QP count is at least 64\b")
         self.assertEqual(seen["marks"][0], "qps: 64")
         self.assertGreaterEqual(seen["plots"], 2)
 

@@ -172,6 +172,12 @@ TEST_F(MergedFleet, ALooseMatchDoesNotTakeThePlaceOfACloseOne) {
   EXPECT_THAT(condition_counts, testing::UnorderedElementsAre(1, 2));
 }
 
+TEST_F(MergedFleet, KeepsBothOfTwoBandsThatDoNotOverlap) {
+  add_campaign(nic_with("{name: few, when: [{feature: qps, min: 4, max: 12}], keeps: 30%}"));
+  add_campaign(nic_with("{name: more, when: [{feature: qps, min: 16, max: 32}], keeps: 30%}"));
+  EXPECT_EQ(merge_folders(folders).findings.size(), 2U);
+}
+
 TEST_F(MergedFleet, ShowsSlowHostsAndOddFirmware) {
   add_campaign(on_hosts(nic_with(""), "n1", "n2"));
   add_campaign(on_hosts(nic_with("{name: slow, when: [], keeps: 85%}"), "n2", "n3"));

@@ -99,6 +99,21 @@ TEST(Escape, ChangesEveryFlowWhereOneIsNotEnough) {
       ElementsAre("qps 7 in all"));
 }
 
+TEST(Region, TwoAreApartIfOneEndsBeforeTheOtherBegins) {
+  const auto apart = [](const char* one, const char* other) {
+    EXPECT_EQ(are_apart(region_of(one), region_of(other)),
+              are_apart(region_of(other), region_of(one)));
+    return are_apart(region_of(one), region_of(other));
+  };
+  EXPECT_TRUE(apart("[{feature: qps, min: 4, max: 8}]", "[{feature: qps, min: 16}]"));
+  EXPECT_TRUE(
+      apart("[{feature: largest_message, max: 2048}]", "[{feature: smallest_message, min: 4096}]"));
+  EXPECT_FALSE(
+      apart("[{feature: smallest_message, max: 2048}]", "[{feature: largest_message, min: 4096}]"));
+  EXPECT_FALSE(apart("[{feature: qps, min: 4}]", "[{feature: qps, min: 16}]"));
+  EXPECT_FALSE(apart("[{feature: qps, max: 8, healthy_above: 32}]", "[{feature: qps, min: 16}]"));
+}
+
 TEST(Escape, NamesTheOpcodesThatAFlowHas) {
   const Workload mixed =
       parse_workload("flows: {requests: [{op: write_imm, size: 8}, {op: read, size: 8}]}");

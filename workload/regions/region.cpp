@@ -167,6 +167,14 @@ bool relax(Condition& condition, const Workload& workload, const Flow& flow) {
   return condition.holds(workload, flow);
 }
 
+bool ends_before(const Condition& low, const Condition& high) {
+  const bool is_one_amount =
+      low.feature == high.feature ||
+      (low.feature->name == "largest_message" && high.feature->name == "smallest_message");
+  return is_one_amount && low.flow == high.flow && low.max && high.min && *low.max < *high.min &&
+         !low.admits(*high.min, Edge::outer);
+}
+
 }  // namespace
 
 bool Condition::admits(Level value, Edge edge) const {
@@ -226,6 +234,14 @@ Distance distance_to(const Region& region, const Workload& workload, const Flow&
     sum += distance_as(role, region, workload, closest_flow(role, region, workload));
   }
   return sum;
+}
+
+bool are_apart(const Region& one, const Region& other) {
+  return std::ranges::any_of(one.conditions, [&](const Condition& own) {
+    return std::ranges::any_of(other.conditions, [&](const Condition& others) {
+      return ends_before(own, others) || ends_before(others, own);
+    });
+  });
 }
 
 Region widened(Region region, const Workload& workload) {

@@ -66,6 +66,9 @@ Distance distance_to(const Condition& condition, const Workload& workload, const
 Distance distance_to(const Region& region, const Workload& workload);
 Distance distance_to(const Region& region, const Workload& workload, const Flow& first);
 
+// Whether one region ends before the other begins, in some amount.
+bool are_apart(const Region& one, const Region& other);
+
 // The region with its conditions relaxed just enough to contain the workload.
 Region widened(Region region, const Workload& workload);
 // The workloads that go at least as far as this one in each of the region's conditions.
