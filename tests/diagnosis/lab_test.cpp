@@ -42,7 +42,7 @@ std::optional<Diagnosis> diagnose_incast(Testbed& lab, BitRate path) {
 
 constexpr const char* kTooBusy = "this machine is too busy for the lab to reach its links' rates";
 
-TEST_F(Lab, AnIncastIsAtTheLastHopAndTheHostsPathsAreClear) {
+TEST_F(Lab, SLOW_AnIncastIsAtTheLastHopAndTheHostsPathsAreClear) {
   const PathSurvey survey = survey_paths(*lab, {.seconds = Seconds(0.05)});
   SCOPED_TRACE(json_line(survey_json(survey)));
   EXPECT_EQ(survey.paths.size(), 3U * (2 + 2));
